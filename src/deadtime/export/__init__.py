@@ -1,0 +1,1 @@
+"""From a diagram to C code and FMUs."""
