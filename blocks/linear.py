@@ -118,6 +118,33 @@ class FOPDT(_Started):
 
 
 @dataclass(frozen=True)
+class LeadLag(_Started):
+    """Y = gain (lead s + 1) e^(−s × delay)/(lag s + 1) U, with lag > 0 and delay ≥ 0 in seconds.
+
+    Before the run, the block has rested at the output `initial`, under the input initial/gain.
+    """
+
+    gain: float
+    lead: float
+    lag: float
+    delay: float = 0.0
+
+    def __post_init__(self) -> None:
+        self.check_numbers("gain", "lead")
+        self.check_numbers("lag", above=0)
+        self.check_numbers("delay", at_least=0)
+        self.check_initial()
+
+    def factors(self) -> list[Ratio]:
+        slope = self.gain * self.lead
+        return [((slope, self.gain) if slope else (self.gain,), (self.lag, 1.0))]
+
+    @property
+    def dead_time(self) -> float:
+        return self.delay
+
+
+@dataclass(frozen=True)
 class Derivative(RationalBlock):
     """Y = gain s/(lag s + 1) U: the input's rate per second, filtered with lag > 0 in seconds.
 
