@@ -10,7 +10,7 @@ from numpy.lib.stride_tricks import sliding_window_view
 from numpy.typing import NDArray
 
 from deadtime.predictors.runtime.cell import Singles, open_gates
-from deadtime.predictors.runtime.models import KAN_BASES, KERNEL_SIZE, UNITS, Model, reach
+from deadtime.predictors.runtime.models import KAN_BASES, KERNEL_SIZE, KERNELS, UNITS, Model, reach
 from deadtime.threads import one_thread
 
 Floats = NDArray[np.floating]
@@ -81,16 +81,20 @@ class Kan(Regressor):
 class Recurrent(Regressor):
     """Optional convolutions, an LSTM, and optional additive attention over its outputs.
 
-    The convolutions are unpadded, so overlapping windows share them and they run once a sample.
+    No convolution is padded in time, so overlapping windows share them and they run once a sample.
+    One across a sample's features is a banded matrix, and runs as a convolution with one tap.
     """
 
     def __init__(self, weights: Sequence[Floats], window: int, model: Model) -> None:
         super().__init__(weights, window)
         layers = [w.astype(np.float32) for w in weights]
-        lstm = 4 * model.convolutions
-        self._convolutions = [
-            (layers[k].reshape(-1, len(layers[k + 1])), layers[k + 1]) for k in range(0, lstm, 2)
-        ]
+        lstm = 4 if model.convolutions else 0
+        pairs = [(layers[k], layers[k + 1]) for k in range(0, lstm, 2)]
+        if model.convolutions == "features":
+            features = len(layers[lstm]) // KERNELS[-1]
+            pairs = [(_banded(kernel, features), np.tile(bias, features)) for kernel, bias in pairs]
+        self._convolutions = [(kernel.reshape(-1, len(bias)), bias) for kernel, bias in pairs]
+        self._taps = KERNEL_SIZE if model.convolutions == "time" else 1
         self._input, self._feedback, self._bias = (
             np.ascontiguousarray(np.atleast_2d(w).T) for w in layers[lstm : lstm + 3]
         )
@@ -102,7 +106,7 @@ class Recurrent(Regressor):
         if self._attention:
             return super().stream(features)
         recent = [
-            np.zeros((KERNEL_SIZE, len(kernel) // KERNEL_SIZE), np.float32)
+            np.zeros((self._taps, len(kernel) // self._taps), np.float32)
             for kernel, _ in self._convolutions
         ]
         output, cell = np.zeros((2, UNITS, self._steps), dtype=np.float32)
@@ -142,8 +146,8 @@ class Recurrent(Regressor):
         """The inputs' part of the gates, a column for each step."""
         x = rows.astype(np.float32)
         for kernel, bias in self._convolutions:
-            count = len(x) - KERNEL_SIZE + 1
-            taps = np.concatenate([x[k : k + count] for k in range(KERNEL_SIZE)], axis=1)
+            count = len(x) - self._taps + 1
+            taps = np.concatenate([x[k : k + count] for k in range(self._taps)], axis=1)
             x = np.maximum(taps @ kernel + bias, 0)
         return self._input @ x.T + self._bias
 
@@ -171,6 +175,12 @@ def regressor(model: Model, weights: Sequence[Floats], window: int) -> Regressor
     if model.architecture == "recurrent":
         return Recurrent(weights, window, model)
     return (Kan if model.architecture == "kan" else Regressor)(weights, window)
+
+
+def _banded(kernel: Floats, positions: int) -> Floats:
+    """The matrix of a zero-padded convolution, on rows flattened from (position, channel)."""
+    shifts = (np.eye(positions, k=KERNEL_SIZE // 2 - tap) for tap in range(KERNEL_SIZE))
+    return np.sum(list(map(np.kron, shifts, kernel, strict=True)), axis=0, dtype=np.float32)
 
 
 def _push(rows: Floats, row: Floats) -> Floats:

@@ -17,7 +17,7 @@ class Model(NamedTuple):
     label: str
     physics: bool | None  # None: used when the record has an inlet
     architecture: str  # "fixed", "ridge", "kan", "recurrent" or KERAS
-    convolutions: bool = False
+    convolutions: str | None = None  # they run along "time", or across one sample's "features"
     attention: bool = False
 
     @property
@@ -34,9 +34,10 @@ MODELS = {
     "lstm": Model("LSTM", False, "recurrent"),
     "physical-lstm": Model("Physical-LSTM", True, "recurrent"),
     "kan": Model("KAN", None, "kan"),
-    "cnn-lstm": Model("CNN-LSTM", False, "recurrent", convolutions=True),
-    "physics-cnn-lstm": Model("Physics-CNN-LSTM", True, "recurrent", convolutions=True),
-    "cnn-lstm-attention": Model("CNN-LSTM-Attention", False, "recurrent", True, attention=True),
+    "cnn-lstm": Model("CNN-LSTM", False, "recurrent", "time"),
+    "physics-cnn-lstm": Model("Physics-CNN-LSTM", True, "recurrent", "time"),
+    "cnn-lstm-attention": Model("CNN-LSTM-Attention", False, "recurrent", "time", attention=True),
+    "time-distributed": Model("TimeDistributed CNN-LSTM", None, "recurrent", "features"),
 }
 _OWN = Model("Keras model", None, KERAS)
 
@@ -49,7 +50,7 @@ def describe(name: str) -> Model:
 
 def reach(model: Model) -> int:
     """How many samples feed one step of the LSTM."""
-    return 1 + model.convolutions * len(KERNELS) * (KERNEL_SIZE - 1)
+    return 1 + (model.convolutions == "time") * len(KERNELS) * (KERNEL_SIZE - 1)
 
 
 def weight_shapes(model: Model, window: int, features: int) -> list[tuple[int, ...]]:
@@ -60,10 +61,11 @@ def weight_shapes(model: Model, window: int, features: int) -> list[tuple[int, .
         shapes = [(width * KAN_BASES, KAN_WIDTH), (KAN_WIDTH,)]
         width = KAN_WIDTH * KAN_BASES
     elif model.architecture == "recurrent":
+        positions, channels = (features, 1) if model.convolutions == "features" else (1, features)
         for kernels in KERNELS if model.convolutions else ():
-            shapes += [(KERNEL_SIZE, features, kernels), (kernels,)]
-            features = kernels
-        shapes += [(features, 4 * UNITS), (UNITS, 4 * UNITS), (4 * UNITS,)]
+            shapes += [(KERNEL_SIZE, channels, kernels), (kernels,)]
+            channels = kernels
+        shapes += [(positions * channels, 4 * UNITS), (UNITS, 4 * UNITS), (4 * UNITS,)]
         shapes += [(UNITS, UNITS), (UNITS,), (UNITS, 1)] * model.attention
         width = UNITS
     return [*shapes, (width, 1), (1,)]

@@ -38,8 +38,14 @@ def build(model: Model, window: int, features: int, seed: int = 0) -> Any:
         x = layers.Dense(KAN_WIDTH, **start)(layers.Flatten()(kan_basis(x, keras.ops)))
         x = layers.Flatten()(kan_basis(x, keras.ops))
     else:
+        across = model.convolutions == "features"
+        padding = "same" if across else "valid"
+        if across:  # as layers.TimeDistributed, but with all instants in one batch, not in a loop
+            x = keras.ops.reshape(x, (-1, features, 1))
         for kernels in KERNELS if model.convolutions else ():
-            x = layers.Conv1D(kernels, KERNEL_SIZE, activation="relu", **start)(x)
+            x = layers.Conv1D(kernels, KERNEL_SIZE, padding=padding, activation="relu", **start)(x)
+        if across:
+            x = keras.ops.reshape(x, (-1, window, features * KERNELS[-1]))
         x = layers.LSTM(
             UNITS,
             return_sequences=model.attention,

@@ -3,7 +3,8 @@ import pytest
 
 from deadtime.errors import DeadtimeError, FileError
 from deadtime.predictors import MODELS, Scores, compare_predictors, load_predictor, train
-from deadtime.predictors.runtime.inference import windows
+from deadtime.predictors.runtime.inference import regressor, windows
+from deadtime.predictors.runtime.models import weight_shapes
 
 pytest.importorskip("tensorflow")
 keras = pytest.importorskip("keras")
@@ -20,6 +21,26 @@ def test_numpy_inference_matches_keras(model, untrained):
     network.set_weights(predictor.weights)
     expected = network(windows(rows, predictor.window).astype("float32")).numpy()[:, 0]
     assert predictor.regressor(rows) == pytest.approx(expected, abs=2e-5)
+
+
+@pytest.mark.parametrize("features", [2, 4, 5])
+def test_the_time_distributed_model_is_section_3_2_in_kerass_own_layers(features):
+    layers, kind = keras.layers, MODELS["time-distributed"]
+    each_instant = [layers.Conv1D(n, 3, padding="same", activation="relu") for n in (32, 64)]
+    papers = keras.Sequential(
+        [
+            keras.Input((6, features, 1)),
+            *map(layers.TimeDistributed, [*each_instant, layers.Flatten()]),
+            layers.LSTM(32),
+            layers.Dense(1),
+        ]
+    )
+    rng = np.random.default_rng(0)
+    weights = [0.2 * rng.standard_normal(shape) for shape in weight_shapes(kind, 6, features)]
+    papers.set_weights(weights)
+    rows = rng.standard_normal((40, features))
+    expected = papers(windows(rows, 6)[..., None].astype("float32")).numpy()[:, 0]
+    assert regressor(kind, weights, 6)(rows) == pytest.approx(expected, abs=2e-5)
 
 
 def test_the_shipped_network_is_the_papers():
