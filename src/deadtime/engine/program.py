@@ -130,7 +130,7 @@ class Program:
         imaginary_part = False
         for mode in modes:
             node = self.nodes[self.numbers_of[mode.variable]]
-            node.p, node.q, node.value = mode.pole.real, mode.pole.imag, mode.initial
+            node.p, node.q, node.value = mode.pole, mode.frequency, mode.initial
             self._set_terms(node, substitute(mode.drive, self.mixed))
             if node.q:
                 node.kind, node.outputs = (layout.FIXED, 1) if imaginary_part else (layout.PAIR, 2)

@@ -38,6 +38,7 @@ class Snapshot:
     nodes: dict[Hashable, Any]
     history: Array
     steppers: dict[Hashable, list[Any]]
+    changed_blocks: Collection[str] = ()
 
     @classmethod
     def of(cls, system: System, program: Program, execution: Execution) -> Snapshot:
@@ -61,13 +62,8 @@ class Snapshot:
         )
 
     def changed(self, labels: Collection[str]) -> Snapshot:
-        """For a diagram in which those blocks have changed. Their Python starts anew."""
-        steppers = {
-            key: kept
-            for key, kept in self.steppers.items()
-            if not any(label in key[0] for label in labels)  # type: ignore[index]
-        }
-        return replace(self, run={**self.run, "afresh": 1}, steppers=steppers)
+        """For a diagram in which those blocks have changed."""
+        return replace(self, run={**self.run, "afresh": 1}, changed_blocks=labels)
 
     def started(self, system: System) -> System:
         """The system with its states where they are now."""
@@ -79,8 +75,13 @@ class Snapshot:
         return replace(system, states=states)
 
     def hand_over_steppers(self, program: Program) -> None:
+        """A changed block's Python starts anew, unless it can `take_over` from the old."""
         for key, numbers in _node_groups(program).items():
-            program.python.update(zip(numbers, self.steppers.get(key, ()), strict=False))
+            for number, old in zip(numbers, self.steppers.get(key, ()), strict=False):
+                if not any(label in key[0] for label in self.changed_blocks):
+                    program.python[number] = old
+                elif hasattr(program.python[number], "take_over"):
+                    program.python[number].take_over(old)
 
     def restore(self, program: Program, execution: Execution) -> None:
         """Make a new execution, of a `started` system, go on from here."""
@@ -138,8 +139,14 @@ def _grouped[K](pairs: Iterable[tuple[K, int]]) -> dict[K, list[int]]:
 
 
 def _state_groups(system: System) -> dict[Any, list[int]]:
-    """Integrators stand apart, so that a PID can gain or lose its derivative's filter."""
-    return _grouped(((s.owner, s.variable in s.rate.terms), s.variable) for s in system.states)
+    """Integrators stand apart, so that a PID can gain or lose its derivative's filter.
+
+    An ODE's states are the same whatever its parameters make of their rates.
+    """
+    return _grouped(
+        ((owner, owner.startswith("ODE ") or variable in rate.terms), variable)
+        for variable, rate, _, owner in system.states
+    )
 
 
 def _node_groups(program: Program) -> dict[Any, list[int]]:

@@ -28,7 +28,7 @@ from deadtime.model.signal import Operand, Signal, Source, as_signal
 from deadtime.model.sources import PiecewiseSource, Series
 from deadtime.model.steady_state import equilibrium, sources_before
 from deadtime.model.system import Channel, State, System
-from deadtime.model.tracing import lower_function
+from deadtime.model.tracing import keywords, lower_function
 from deadtime.model.varied import Disagreement, Varied
 from deadtime.model.wire import ONE, Bus, Wire, as_wire, combine, substitute, value_of
 
@@ -83,6 +83,7 @@ __all__ = [
     "equilibrium",
     "events",
     "feedback",
+    "keywords",
     "logic",
     "lower_diagram",
     "lower_function",

@@ -1,6 +1,7 @@
 """The base of every block."""
 
 import math
+import re
 from collections.abc import Callable, Sequence
 from dataclasses import MISSING, dataclass, field, fields, replace
 from typing import TYPE_CHECKING, Any, ClassVar, Self
@@ -18,6 +19,7 @@ if TYPE_CHECKING:
     from deadtime.model.signal import Operand, Signal
 
 Matrices = tuple[Array, Array, Array, Array]
+_ELEMENT = re.compile(r"(.+)\[([0-9]{1,9})\]")
 
 
 class WidthError(DiagramError):
@@ -129,13 +131,44 @@ class Block:
         return kind if self.name is None else f"{kind} {self.name!r}"
 
     def with_parameters(self, changes: dict[str, Any]) -> Self:
-        """A copy with other values for some parameters."""
-        known = [f.name for f in fields(self) if f.init and f.name != "name"]
-        for parameter in changes:
-            if parameter not in known:
-                hint = suggestion("parameter", parameter, known)
-                raise DiagramError(f"{self.label} has no parameter {parameter!r}. {hint}")
-        return replace(self, **changes)
+        """A copy with other values for some parameters, or for elements such as "initial[1]"."""
+        return replace(self, **self.whole_changes(changes))
+
+    def parameter_values(self) -> dict[str, Any]:
+        """Each parameter by name."""
+        return {f.name: getattr(self, f.name) for f in fields(self) if f.init and f.name != "name"}
+
+    def parameter(self, name: str) -> Any:
+        """The value of a parameter, or of one element."""
+        return self._look_up(name, self.parameter_values())
+
+    def _look_up(self, name: str, values: dict[str, Any]) -> Any:
+        if name in values:
+            return values[name]
+        if not (element := _ELEMENT.fullmatch(name)):
+            hint = suggestion("parameter", name, self.parameter_values())
+            raise DiagramError(f"{self.label} has no parameter {name!r}. {hint}")
+        whole, index = self._look_up(element[1], values), int(element[2])
+        if not isinstance(whole, list | tuple | np.ndarray) or index >= len(whole):
+            raise DiagramError(
+                f"{self.label} has no parameter {name!r}: {element[1]} is {whole!r:.60}. Only a "
+                "list has elements, and they count from 0."
+            )
+        return whole[index]
+
+    def whole_changes(self, changes: dict[str, Any]) -> dict[str, Any]:
+        """The changed parameters, with each changed element put into its list."""
+        present, whole = self.parameter_values(), dict[str, Any]()
+        for name in sorted(changes, key=len):  # a list before its elements
+            value = changes[name]
+            self._look_up(name, present)
+            while element := _ELEMENT.fullmatch(name):
+                name, index = element[1], int(element[2])
+                elements = list(self._look_up(name, present))
+                elements[index] = value
+                value = tuple(elements)
+            present[name] = whole[name] = value
+        return whole
 
     def renamed(self, name: str | None) -> Self:
         return replace(self, name=name)
@@ -163,14 +196,18 @@ class Block:
         """Require each parameter to be a finite number within the bounds, and make it a float."""
         for parameter in parameters:
             given = getattr(self, parameter)
-            value = given if type(given) is float else _number(given)
-            if not abs(value) < math.inf:
-                raise self.refuse(f"{parameter} is {given!r}. Give a finite number.")
+            value = self.checked_number(parameter, given)
             if value < at_least or value <= above:
                 bound = f"of at least {at_least:g}" if value < at_least else f"above {above:g}"
                 raise self.refuse(f"{parameter} is {value:g}. Give a number {bound}.")
             if value is not given:
                 self.store(parameter, value)
+
+    def checked_number(self, parameter: str, given: Any) -> float:
+        value = given if type(given) is float else _number(given)
+        if not abs(value) < math.inf:
+            raise self.refuse(f"{parameter} is {given!r}. Give a finite number.")
+        return value
 
     def check_count(self, parameter: str, least: int, most: float) -> None:
         given = getattr(self, parameter)

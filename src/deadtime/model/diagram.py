@@ -191,7 +191,8 @@ class Diagram:
     def with_parameters(self, changes: Mapping[str, Any]) -> Diagram:
         """A copy with other parameter values, each given as "block.parameter".
 
-        "subsystem.block.parameter" changes a block in that subsystem alone.
+        "subsystem.block.parameter" changes a block in that subsystem alone, and
+        "block.parameter[1]" one element of a list.
         """
         by_block: dict[str, dict[str, Any]] = {}
         for path, value in changes.items():
@@ -202,6 +203,11 @@ class Diagram:
         inside = {name: by_block.pop(name) for name in subsystems}
         twin = self._changed(by_block)
         return twin._changed(inside) if inside else twin
+
+    def parameter(self, path: str) -> Any:
+        """The present value of a parameter, named as for `with_parameters`."""
+        owner = self._owner(path)
+        return _parameter(self._block_named(owner), path[len(owner) + 1 :])
 
     def _changed(self, changes: Mapping[str, dict[str, Any]]) -> Diagram:
         return self.with_blocks(
@@ -351,6 +357,18 @@ class Nested(Block):
 
     diagram: Diagram
     outputs: Any
+
+
+def _parameter(block: Block, path: str) -> Any:
+    """A parameter of the block, or of a named block inside it."""
+    if "." in path and isinstance(block, Nested):
+        return block.diagram.parameter(path)
+    parts = list(getattr(block, "parts", ()))  # those of a block made by algebra
+    for part in parts:
+        if path.startswith(prefix := f"{part.name}."):
+            return _parameter(part, path.removeprefix(prefix))
+        parts += getattr(part, "parts", ())
+    return block.parameter(path)
 
 
 def _same(first: Block, second: Block) -> bool:

@@ -4,7 +4,8 @@ The function is called on stand-ins, once for each path through it. Each compari
 switch. If it asks for more than a stand-in can tell, it stays a Python function.
 """
 
-from collections.abc import Callable
+from collections.abc import Callable, Mapping
+from functools import partial
 from typing import Any
 
 import numpy as np
@@ -12,14 +13,54 @@ import numpy as np
 from deadtime.model.formula import Formula, StandIn
 from deadtime.model.netlist import Netlist
 from deadtime.model.operators import Math
-from deadtime.model.primitives import PythonFunction
+from deadtime.model.primitives import FUNCTIONS, PythonFunction
+from deadtime.model.varied import Disagreement, Varied
 from deadtime.model.wire import Bus, Wire, as_wire
 
 _TRIAL_SIZES = 0.61, 7.3, 431.0, -2.9  # unremarkable, and within most functions' domains
 
 
-def lower_function(net: Netlist, function: Callable[..., Any], inputs: Bus, outputs: int) -> Bus:
-    """The wires of function(*inputs): from primitives if it is a formula, else from Python."""
+def lower_function(
+    net: Netlist,
+    function: Callable[..., Any],
+    inputs: Bus,
+    outputs: int,
+    parameters: Mapping[str, Any] | None = None,
+) -> Bus:
+    """The wires of function(*inputs, **parameters): primitives for a formula, else Python.
+
+    A parameter is a number, or a tuple of them that the function gets as an array.
+    """
+    named, count = dict(parameters or {}), len(inputs)
+    numbers = [x for value in named.values() for x in (value if type(value) is tuple else [value])]
+    varied: list[Any] = [number for number in numbers if type(number) is Varied]
+
+    def with_varied(*values: Any) -> Any:
+        """What differs between a sweep's cases is traced as further inputs."""
+        rest = iter(values[count:])
+        filled = keywords(named, lambda number: next(rest) if type(number) is Varied else number)
+        return function(*values[:count], **filled)
+
+    if varied:
+        if wires := _traced(net, with_varied, (*inputs, *map(as_wire, varied)), outputs):
+            return wires
+        raise Disagreement(varied[0].values)  # with plain numbers it may still be a formula
+    bound = partial(function, **keywords(named)) if named else function
+    wires = _traced(net, bound, inputs, outputs)
+    return wires or net.channels(PythonFunction(bound, outputs), inputs, outputs)
+
+
+def keywords(
+    parameters: Mapping[str, Any], fill: Callable[[Any], Any] = lambda number: number
+) -> dict[str, Any]:
+    """The parameters as a user's function gets them."""
+    return {
+        name: np.array([*map(fill, value)]) if type(value) is tuple else fill(value)
+        for name, value in parameters.items()
+    }
+
+
+def _traced(net: Netlist, function: Callable[..., Any], inputs: Bus, outputs: int) -> Bus | None:
     formula = Formula()
     stand_ins = [StandIn(formula, formula.number("input", k)) for k in range(len(inputs))]
     try:
@@ -27,7 +68,7 @@ def lower_function(net: Netlist, function: Callable[..., Any], inputs: Bus, outp
     except Exception:  # a real fault shows again, with its traceback, when it gets numbers
         results = []
     if formula.refused or len(results) != outputs or _differs(formula, results, function, inputs):
-        return net.channels(PythonFunction(function, outputs), inputs, outputs)
+        return None
     return _lower(net, formula, results, inputs)
 
 
@@ -92,5 +133,16 @@ def _lower(net: Netlist, formula: Formula, results: list[int], inputs: Bus) -> B
             case "select", condition, a, b:
                 wires[number] = net.select(wires[condition], wires[a], wires[b])
             case name, *operands:
-                wires[number] = Math(name).lower(net, *(wires[k] for k in operands))
+                wires[number] = _applied(net, name, [wires[k] for k in operands])
     return tuple(wires[number] for number in results)
+
+
+def _applied(net: Netlist, name: str, operands: list[Wire]) -> Wire:
+    """A function of constants is computed now, so that what it multiplies stays linear."""
+    constants = [wire.constant for wire in operands]
+    if name in FUNCTIONS and all(constant is not None for constant in constants):
+        with np.errstate(all="ignore"):
+            value = getattr(np, name)(*constants)
+        if np.isfinite(value):
+            return as_wire(value)
+    return Math(name).lower(net, *operands)
