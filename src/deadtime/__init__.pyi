@@ -33,4 +33,5 @@ from .model import shift_operator as shift_operator
 from .predictors import design_feedforward as design_feedforward
 from .simulink import read_simulink as read_simulink
 from .tuning import compare as compare
+from .tuning import optimise as optimise
 from .tuning import tune_pid as tune_pid

@@ -56,6 +56,11 @@ class Curve:
     def end(self) -> float:
         return float(self.breaks[-1])
 
+    @property
+    def ends(self) -> tuple[float, float]:
+        """The first value and the last."""
+        return float(self.coefficients[-1, 0]), float(self.coefficients[:, -1].sum())
+
     def __sub__(self, level: float) -> Curve:
         coefficients = self.coefficients.copy()
         coefficients[-1] -= level

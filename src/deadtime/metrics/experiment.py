@@ -1,5 +1,6 @@
 """A step test on a diagram, and how long it has to run."""
 
+import copy
 import math
 from collections.abc import Mapping
 from enum import Enum, auto
@@ -15,7 +16,7 @@ from deadtime.engine import Run, simulate
 from deadtime.errors import AnalysisError, DivergenceError
 from deadtime.metrics.curve import Curve
 from deadtime.metrics.horizon import READINGS, SOLVER_NOISE, Horizon, halves, rest_tolerance
-from deadtime.model import Block, Diagram, compile_diagram
+from deadtime.model import Diagram, compile_diagram
 from deadtime.names import locate
 
 _LONGER = 4.0
@@ -62,6 +63,7 @@ class StepTest:
             raise AnalysisError("size is 0, so nothing steps. Give the step's height.")
         if not isinstance(at, Mapping | None):
             raise AnalysisError(f"at is {at!r:.60}. Give the inputs' values, as {{'r': 22.2}}.")
+        self.title = f"{diagram.name}: {target} after a step of {self.size:g} in {source}"
         system = compile_diagram(diagram)
         for name in (source, target):
             if len(system.signal(name)) > 1:
@@ -91,10 +93,14 @@ class StepTest:
         except AnalysisError:
             return None
 
-    def curve(self, duration: float, blocks: Mapping[str, Block] | None = None) -> Curve:
-        """The response, with `blocks` in the places of those so named."""
-        diagram = self.diagram.with_blocks(blocks) if blocks else self.diagram
-        run = self._run(diagram, np.array([0.0, duration]), [self.target], dense=True)
+    def on(self, diagram: Diagram) -> StepTest:
+        """The same test on a copy of its `diagram` that has other blocks or parameters."""
+        twin = copy.copy(self)
+        twin.diagram = diagram
+        return twin
+
+    def curve(self, duration: float) -> Curve:
+        run = self._run(self.diagram, np.array([0.0, duration]), [self.target], dense=True)
         return Curve.from_ppoly(run.curve(self.target))
 
     def is_under_way(self, duration: float) -> bool:

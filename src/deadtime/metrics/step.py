@@ -3,7 +3,7 @@
 import math
 from collections.abc import Mapping
 from dataclasses import replace
-from typing import Any
+from typing import Any, NamedTuple
 
 import numpy as np
 
@@ -16,6 +16,8 @@ from deadtime.metrics.horizon import rest_tolerance
 from deadtime.metrics.measure import SOLVER_ERROR, Band, measure, tail
 from deadtime.metrics.result import Metrics
 from deadtime.model import Block, Diagram
+
+_LATE = 0.85  # of a run, which has been cut off a quarter later than it came to rest
 
 
 def step_metrics(
@@ -70,16 +72,60 @@ def step_metrics(
     20.56
     """
     rule = Band(band, relative_to, absolute_band)
-    diagram, source, target = between(diagram, source, target)
-    test = StepTest(diagram, source, target, size, at, start)
-    goal = None if final is None else finite_number("final", final)
-    initial = test.initial()
-    title = f"{diagram.name}: {target} after a step of {test.size:g} in {source}"
-    if duration is not None:
-        curve = test.curve(finite_number("duration", duration, above=0))
-        level = _level_aimed_at(test, curve) if goal is None else goal
-        return measure(curve, initial, level, rule, title=title)
+    test = StepTest(*between(diagram, source, target), size, at, start)
+    return StepMeter(test, rule, final, duration).metrics()
 
+
+class Outline(NamedTuple):
+    """What a response shows of those that differ from it only a little."""
+
+    duration: float
+    jumps: bool
+    """At the step, so that its first value is not its level before."""
+
+    @classmethod
+    def of(cls, metrics: Metrics) -> Outline | None:
+        """None unless it has come to rest at its final value."""
+        curve, blur = metrics.curve, SOLVER_ERROR * metrics.peak_error
+        # The pieces that reach into the end of the run, at their two ends.
+        late = curve.coefficients[:, curve.breaks[1:] > _LATE * curve.end]
+        away = abs(np.append(late[-1], late.sum(axis=0)) - metrics.final).max()
+        rests, first = away < blur and metrics.iae < math.inf, curve.ends[0]
+        return cls(curve.end, abs(first - metrics.initial) > blur) if rests else None
+
+
+class StepMeter:
+    """A step test, and how it is measured: see `step_metrics`."""
+
+    def __init__(
+        self, test: StepTest, rule: Band, final: float | None, duration: float | None
+    ) -> None:
+        self._test, self._rule = test, rule
+        self._goal = None if final is None else finite_number("final", final)
+        self._duration = None if duration is None else finite_number("duration", duration, above=0)
+
+    def metrics(
+        self, changes: Mapping[str, Any] | None = None, like: Outline | None = None
+    ) -> Metrics:
+        """With other parameter values. An outline saves finding how and when the response ends."""
+        test, goal = self._test, self._goal
+        if changes:
+            test = test.on(test.diagram.with_parameters(changes))
+        if like:
+            curve = test.curve(like.duration)
+            first, last = curve.ends
+            initial = test.initial() if like.jumps else first
+            level = last if goal is None else goal
+        elif self._duration:
+            initial, curve = test.initial(), test.curve(self._duration)
+            level = _level_aimed_at(test, curve) if goal is None else goal
+        else:
+            return _until_it_ends(test, self._rule, goal)
+        return measure(curve, initial, level, self._rule, title=test.title)
+
+
+def _until_it_ends(test: StepTest, rule: Band, goal: float | None) -> Metrics:
+    initial, title = test.initial(), test.title
     ending, duration, level, ripple = test.outlook()
     if ending is Ending.GROWS:
         curve = _early_part(test, duration)

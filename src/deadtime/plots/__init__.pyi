@@ -20,4 +20,5 @@ from .run import plot_panels as plot_panels
 from .run import plot_run as plot_run
 from .sweep import plot_sweep as plot_sweep
 from .tuning import plot_region as plot_region
+from .tuning import plot_responses as plot_responses
 from .tuning import plot_tuning as plot_tuning

@@ -3,6 +3,7 @@
 from collections.abc import Sequence
 from typing import Any, Protocol
 
+import matplotlib.pyplot as plt
 import numpy as np
 from matplotlib.axes import Axes
 from matplotlib.lines import Line2D
@@ -50,14 +51,28 @@ class Region(Protocol):
 
 
 def plot_tuning(tuning: Tuning, ax: Axes | None = None) -> Axes:
-    nominal, *varied = tuning.all_metrics
-    ax = labelled(ax, nominal.title, "Time from the step (s)", "Response")
-    span = max(map(span_shown, tuning.all_metrics))
-    thin = [draw_response(ax, each, span, color="0.65", linewidth=0.8) for each in varied]
     pid = tuning.pid
     gains = f"kp {pid.kp:.4g}, ki {pid.ki:.4g}" + f", kd {pid.kd:.4g}" * bool(pid.kd)
+    return _plot_cases(tuning.all_metrics, gains, ax)
+
+
+def plot_responses(steps: Sequence[Sequence[Metrics]], axes: Any = None) -> Any:
+    """A panel for each step test."""
+    if axes is None:
+        size = 8, 1 + 2.6 * len(steps)
+        _, axes = plt.subplots(len(steps), figsize=size, layout="constrained")
+    for cases, ax in zip(steps, np.ravel(axes), strict=False):
+        _plot_cases(cases, "first case" if len(cases) > 1 else "optimised", ax)
+    return axes
+
+
+def _plot_cases(cases: Sequence[Metrics], label: str, ax: Axes | None) -> Axes:
+    nominal, *varied = cases
+    ax = labelled(ax, nominal.title, "Time from the step (s)", "Response")
+    span = max(map(span_shown, cases))
+    thin = [draw_response(ax, each, span, color="0.65", linewidth=0.8) for each in varied]
     ax.legend(
-        [draw_response(ax, nominal, span), *thin[:1]], [gains, "variations"][: 1 + bool(thin)]
+        [draw_response(ax, nominal, span), *thin[:1]], [label, "variations"][: 1 + bool(thin)]
     )
     return ax
 

@@ -1,6 +1,15 @@
-"""Tuning a PID by rule or by optimisation, and comparing loops."""
+"""Tuning a PID, optimising any parameters, and comparing loops."""
 
 from deadtime.tuning.comparison import LoopComparison, compare
+from deadtime.tuning.optimisation import (
+    Constraint,
+    Criterion,
+    Optimum,
+    criterion,
+    margins_of,
+    optimise,
+    step_of,
+)
 from deadtime.tuning.optimiser import tune_pid
 from deadtime.tuning.plants import feedback_loop
 from deadtime.tuning.region import Region, stabilising_region
@@ -9,15 +18,22 @@ from deadtime.tuning.rules import RULES, amigo, lambda_tuning, simc, ziegler_nic
 
 __all__ = [
     "RULES",
+    "Constraint",
+    "Criterion",
     "LoopComparison",
+    "Optimum",
     "Region",
     "Tuning",
     "amigo",
     "compare",
+    "criterion",
     "feedback_loop",
     "lambda_tuning",
+    "margins_of",
+    "optimise",
     "simc",
     "stabilising_region",
+    "step_of",
     "tune_pid",
     "ziegler_nichols",
 ]

@@ -85,7 +85,10 @@ class Objective:
         def cost(gains: Array) -> float:
             blocks = {self.loops[0].name: self._pid(gains)}
             try:
-                errors = [test.curve(duration, blocks) - final for test, duration, final in runs]
+                errors = [
+                    test.on(test.diagram.with_blocks(blocks)).curve(duration) - final
+                    for test, duration, final in runs
+                ]
             except DivergenceError:  # a large step can throw a nonlinear loop off
                 return math.inf
             return float(np.mean([error.integrals()[0] for error in errors]))

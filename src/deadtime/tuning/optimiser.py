@@ -1,7 +1,7 @@
 """`tune_pid`: the least IAE under a bound on Ms, for a PID inside any diagram."""
 
 import math
-from collections.abc import Iterable, Mapping, Sequence
+from collections.abc import Mapping, Sequence
 from typing import Any
 
 import numpy as np
@@ -11,7 +11,6 @@ from deadtime.arrays import Array
 from deadtime.blocks import PID
 from deadtime.checks import finite_number
 from deadtime.errors import AnalysisError
-from deadtime.model import Diagram
 from deadtime.tuning.affine import AffineLoop
 from deadtime.tuning.objective import Objective
 from deadtime.tuning.pid_loop import diagram_and_pid, pid_loop
@@ -19,8 +18,8 @@ from deadtime.tuning.result import Tuning
 from deadtime.tuning.rules import has_derivative
 from deadtime.tuning.search import SLACK, Search
 from deadtime.tuning.starts import OutOfReach, stabilising_starts
+from deadtime.tuning.variations import Variations, varied
 
-MAX_VARIATIONS = 500
 _SMALL = 1e-2
 """A correction to Ms below this share needs no new simulation."""
 _MOST_CORRECTIONS = 8
@@ -37,7 +36,7 @@ def tune_pid(
     source: str | None = None,
     target: str | None = None,
     signal: Names | None = None,
-    variations: Iterable[Mapping[str, Any]] = (),
+    variations: Variations = (),
     at: Mapping[str, Any] | None = None,
     size: float = 1.0,
     duration: float | None = None,
@@ -82,7 +81,7 @@ def tune_pid(
     """
     ms = finite_number("ms", ms, above=1)
     diagram, path = diagram_and_pid(diagram, pid)
-    loops = [pid_loop(each, path) for each in _varied(diagram, variations)]
+    loops = [pid_loop(each, path) for each in varied(diagram, variations)]
     block = loops[0].pid
     derivative = bool(block.kd) if terms is None else has_derivative(terms)
     tied = not block.kd and block.filter_pole == PID.filter_pole
@@ -101,21 +100,6 @@ def tune_pid(
         tuple(exact),
         tuple(objective.metrics(loop, tuned) for loop in objective.loops),
     )
-
-
-def _varied(diagram: Diagram, variations: Any) -> list[Diagram]:
-    listed = list(variations) if isinstance(variations, Iterable) else [variations]
-    if not all(isinstance(each, Mapping) for each in listed):
-        raise AnalysisError(
-            f"variations is {variations!r:.60}. Give a list with a dict for each plant, such as "
-            "[{'heater.delay': 4}, {'heater.delay': 6}]."
-        )
-    if len(listed) > MAX_VARIATIONS:
-        raise AnalysisError(
-            f"There are {len(listed):,} variations, and the limit is {MAX_VARIATIONS}. Give the "
-            "corners of the range."
-        )
-    return [diagram, *map(diagram.with_parameters, listed)]
 
 
 def _best(
