@@ -7,9 +7,8 @@ from typing import Any
 
 from deadtime.cli.result import Result, picture, waiting
 from deadtime.errors import DeadtimeError
-from deadtime.identify import Fit, fit_fopdt, fit_sopdt, fit_tfa
+from deadtime.identify import Fit, as_code, fit_fopdt, fit_sopdt, fit_tfa
 from deadtime.logs import Log
-from deadtime.model import Block
 from deadtime.options import given, open_log
 
 _FITS: dict[str, Callable[..., Any]] = {"fopdt": fit_fopdt, "sopdt": fit_sopdt, "tfa": fit_tfa}
@@ -58,7 +57,3 @@ def _columns(log: Log, options: Namespace) -> tuple[int, int]:
 def column_label(log: Log, index: int) -> str:
     number, name = f"column {index}", log.names[index]
     return number if name == number else f"{number} ({name})"
-
-
-def as_code(block: Block) -> str:
-    return f"{type(block).__name__}({block.describe()})"

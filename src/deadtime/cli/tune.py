@@ -8,11 +8,12 @@ from typing import Any
 from deadtime import margins, step_metrics
 from deadtime.blocks import FOPDT
 from deadtime.cli import roles
-from deadtime.cli.identify import as_code, fit_log
+from deadtime.cli.identify import fit_log
 from deadtime.cli.loading import blaming, load, names_a_diagram
 from deadtime.cli.result import Result, picture, waiting
 from deadtime.cli.values import settings
 from deadtime.errors import DeadtimeError
+from deadtime.identify import as_code
 from deadtime.options import given
 from deadtime.tuning import RULES, Tuning, feedback_loop, tune_pid
 

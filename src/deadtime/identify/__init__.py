@@ -1,6 +1,17 @@
 """Designing a plant test, and fitting a model with dead time to its record."""
 
-from deadtime.identify.fits import Fit, FOPDTFit, SOPDTFit, TFAFit, fit_fopdt, fit_sopdt, fit_tfa
+from deadtime.identify.fits import (
+    Fit,
+    FOPDTFit,
+    SOPDTFit,
+    TFAFit,
+    TransferFunctionFit,
+    as_code,
+    fit_fopdt,
+    fit_sopdt,
+    fit_tfa,
+)
+from deadtime.identify.model_fit import fit_model
 from deadtime.identify.prbs import design_prbs
 
 __all__ = [
@@ -8,8 +19,11 @@ __all__ = [
     "Fit",
     "SOPDTFit",
     "TFAFit",
+    "TransferFunctionFit",
+    "as_code",
     "design_prbs",
     "fit_fopdt",
+    "fit_model",
     "fit_sopdt",
     "fit_tfa",
 ]

@@ -6,7 +6,7 @@ from numpy.lib.stride_tricks import sliding_window_view
 from deadtime.arrays import Array
 from deadtime.identify.estimate import NOISE_TAPS, SURELY_DELAYED
 from deadtime.identify.outliers import LONGEST_BURST
-from deadtime.identify.problem import Problem
+from deadtime.identify.problem import Problem, main_lag
 from deadtime.identify.regression import Solution
 from deadtime.identify.response import Input
 from deadtime.identify.uncertainty import autoregression
@@ -32,10 +32,13 @@ def objection(solution: Solution[Problem]) -> str | None:
     explained = np.var(solution.problem.target) - np.var(solution.residuals)
     white = autoregression(solution.residuals)[1][0]
     structured = np.var(solution.residuals) - white
-    if explained < _LEAST_EXPLAINED * (explained + structured) and structured > white:
+    # Without its controller, a plant that is not stable drifts off under the least disturbance.
+    drifts = solution.problem.feedback and solution.problem.shape.kind != "stable"
+    wrong = explained < _LEAST_EXPLAINED * (explained + structured) and structured > white
+    if wrong and not drifts:
         return (
             "the model explains almost none of y, so its form is wrong or something other than u "
-            "drives y. Check the columns, or try another form; none fits an unstable plant"
+            "drives y. Check the columns, or try other forms, as fit_model does"
         )
     if solution.significance < _CLEAR_RESPONSE and not _is_plain_step(solution):
         return "y shows no clear response to u. Excite it more strongly"
@@ -48,9 +51,9 @@ def _input_only_follows_output(solution: Solution[Problem]) -> bool:
     Like every test with a noise filter, it needs ten rows for each tap.
     """
     problem, record = solution.problem, solution.problem.record
-    lag, *_, delay = solution.values
+    lag, delay = main_lag(solution.values), solution.values[-1]
     # The inverse of a controller acts at once, and can fit too well for the feedback to show.
-    if not (problem.taps or (lag + delay < 1 and not record.input_is_stepwise())):
+    if not (problem.feedback or (lag + delay < 1 and not record.input_is_stepwise())):
         return False
     known = np.isfinite(record.u + record.y)
     if known.sum() < 10 * NOISE_TAPS:
@@ -73,7 +76,7 @@ def doubts(solution: Solution[Problem], values: Array, low: Array, high: Array) 
     too_short = "the record ends long before y settles. Test for longer"
     too_early = "the model misses y before u moves. Record more of the rest before it"
     too_weak = "the effect is lost in the noise. Test for longer, or with larger changes of u"
-    too_weak += ", or use fit_fopdt" if len(values) > 3 else ""
+    too_weak += ", or use fit_fopdt" if len(values) > 3 and problem.shape.kind == "stable" else ""
     slow = high[1] > problem.record.span / 2
     found = {}
     if solution.moving[0]:
@@ -83,7 +86,7 @@ def doubts(solution: Solution[Problem], values: Array, low: Array, high: Array) 
         unread = len(problem.source.starts) == 2 and not (problem.before_input or problem.skip)
         if unsettled + missed > _MOST_UNSEEN:
             found["gain"] = too_short if unsettled > missed else too_early
-        elif unread or _is_over_in_a_burst(solution.columns[0]):
+        elif unread or _is_over_in_a_burst(_forced(solution)):
             found["gain"] = "the first rows cannot be told from wild ones. Record some rest first"
         elif wide and not _is_plain_step(solution):
             found["gain"] = too_weak
@@ -92,12 +95,12 @@ def doubts(solution: Solution[Problem], values: Array, low: Array, high: Array) 
         if not solution.moving[k]:
             continue
         if name == "delay":
-            if width > max(values[1] + values[k], 2):
+            if width > max(main_lag(values[1:]) + values[k], 2):
                 found[name] = "very different delays fit alike. Give a range with delay="
             elif values[k] == parameter.high or values[k] == parameter.low > 0:
                 found[name] = "it ends at the edge of the range searched. Widen delay="
         elif not parameter.is_scale:
-            if width > _WIDEST_SHARE:
+            if width > (abs(values[k]) if parameter.is_time else _WIDEST_SHARE):
                 found[name] = too_weak
         elif high[k] > min(_WIDEST_RATIO * low[k], 0.99 * parameter.high) or (
             parameter.is_time and high[k] < 0.25  # in samples: over by the next reading
@@ -117,6 +120,8 @@ def _unsettled_share(solution: Solution[Problem]) -> float:
     That much of the gain comes from the model's form and not from the record.
     """
     problem, (*shape, delay) = solution.problem, solution.values
+    if problem.shape.kind != "stable":
+        return 0.0
     elapsed = problem.record.span - problem.source.starts[1] - delay
     step = Input.from_samples(np.zeros(1), np.ones(1), "hold")
     return abs(1 - problem.shape.forced(np.array(shape), step, np.array([elapsed]))[0])
@@ -129,7 +134,14 @@ def _missed_share(solution: Solution[Problem]) -> float:
     """
     before = solution.residuals[: solution.problem.before_input]
     missed = abs(before.mean()) if len(before) else 0.0
-    return missed / abs(solution.weights[0]) if missed > 3 * solution.residuals.std() else 0.0
+    stable = solution.problem.shape.kind == "stable"
+    size = abs(solution.weights[0]) if stable else np.ptp(_forced(solution))
+    return missed / size if missed > 3 * solution.residuals.std() else 0.0
+
+
+def _forced(solution: Solution[Problem]) -> Array:
+    """The part of y that the model puts down to u."""
+    return solution.weights[0] * solution.problem.columns(solution.x)[0]
 
 
 def _is_over_in_a_burst(response: Array) -> bool:
@@ -153,5 +165,5 @@ def _is_plain_step(solution: Solution[Problem]) -> bool:
     slow = np.var([part.mean() for part in np.array_split(still, _FEWEST_AT_REST)])
     drift = np.sqrt(slow * len(residuals) / len(still) + problem.record.rounding_variance)
     missed = abs(residuals[-len(residuals) // 10 :].mean() - still.mean())
-    moved = np.ptp(solution.weights[0] * solution.columns[0])
+    moved = np.ptp(_forced(solution))
     return bool(drift < _MOST_DRIFT * moved and missed < _MOST_UNSEEN * moved)

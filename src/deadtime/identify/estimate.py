@@ -10,7 +10,7 @@ import numpy as np
 
 from deadtime.arrays import Array
 from deadtime.identify.outliers import without_outliers
-from deadtime.identify.problem import Problem
+from deadtime.identify.problem import Problem, main_lag
 from deadtime.identify.profile_likelihood import interval_ends
 from deadtime.identify.regression import Solution
 from deadtime.identify.search import ROUGH, best_fit, minima
@@ -30,14 +30,25 @@ _BEYOND_CHANCE = 20.0  # a chi-squared that chance all but never reaches
 
 def estimate(problem: Problem, start: str | None, between_is_known: bool) -> Minima:
     """The best fit, then its rivals. `start` is "steady", "free", or None for the record to say."""
-    fits = without_outliers(problem)
-    if start != "steady":
-        fits = _with_better_start(fits, start == "free")
-    if _under_feedback(fits[0]):
+    fits = with_start(without_outliers(problem), start)
+    if under_feedback(fits[0]):
         between = problem.between if between_is_known else "hold"
-        predictive = replace(fits[0].problem, taps=NOISE_TAPS, between=between)
-        filters = [-autoregression(fit.errors, NOISE_TAPS)[0][0, 1:] for fit in fits]
-        fits = minima(predictive, [np.r_[fit.x, a] for fit, a in zip(fits, filters, strict=True)])
+        fits = predicting(replace(fits[0].problem, feedback=True, between=between), fits)
+    return polished(fits, between_is_known)
+
+
+def with_start(at_rest: Minima, start: str | None) -> Minima:
+    return at_rest if start == "steady" else _with_better_start(at_rest, start == "free")
+
+
+def predicting(problem: Problem, fits: Minima, taps: int = NOISE_TAPS) -> Minima:
+    """The minima of the errors of a one-step prediction, from those of the simulation's."""
+    count = len(problem.parameters)
+    points = [np.r_[f.x[:count], -autoregression(f.residuals, taps)[0][0, 1:]] for f in fits]
+    return minima(replace(problem, taps=taps), points)
+
+
+def polished(fits: Minima, between_is_known: bool) -> Minima:
     fits = [fits[0].problem.solve(fits[0].x), *fits[1:]]
     return fits if between_is_known else _with_better_interpolation(fits)
 
@@ -65,6 +76,19 @@ def intervals(fits: Minima) -> tuple[Array, Array]:
     return np.min(ends, axis=0), np.max(ends, axis=0)
 
 
+def at_ends(best: Solution[Problem], low: Array, high: Array) -> list[Array]:
+    """The estimates with each in turn held at the ends of its interval, and the rest refitted."""
+    problem, found = best.problem, []
+    for k in np.flatnonzero(best.moving).tolist():
+        for end in (low[k], high[k]):
+            if k:
+                x = np.r_[best.x[: k - 1], end, best.x[k:]]
+                found.append(problem.solve(x, ROUGH, held=k - 1).estimates)
+            else:
+                found.append(replace(problem, gain=end).solve(best.x, ROUGH).estimates)
+    return found
+
+
 def _with_better_start(at_rest: Minima, known_to_move: bool) -> Minima:
     """From rest, from any state, or also without the rows that answer to unseen input.
 
@@ -75,12 +99,13 @@ def _with_better_start(at_rest: Minima, known_to_move: bool) -> Minima:
     longest_skip = min(record.span / 2, record.times[-_FEWEST_KEPT:][0])
 
     # The start of a long record that is already well explained cannot hide another minimum.
-    local = rest.values[0] + rest.values[-1] < _BRIEF * record.span and rest.variance < _SMALL
+    brief = free.shape.kind == "stable" and rest.values[0] + rest.values[-1] < _BRIEF * record.span
+    local = brief and rest.variance < _SMALL
 
     def headless(fit: Solution[Problem]) -> Problem:
         # For one delay, y answers to input from before the record. Those rows pull the delay
         # short and the lag long, so the search leaves out more than the delay.
-        lag, *_, delay = fit.values
+        lag, delay = main_lag(fit.values), fit.values[-1]
         generous = delay + (min(delay, 2 * lag) if local else 2 * lag)
         return replace(free, skip=min(generous, 2 / 3 * longest_skip))
 
@@ -142,7 +167,7 @@ def _with_better_interpolation(fits: Minima) -> Minima:
     return [*fits, other]
 
 
-def _under_feedback(solution: Solution[Problem]) -> bool:
+def under_feedback(solution: Solution[Problem]) -> bool:
     """Whether surprises in y show in u at once or just after, as they do through a controller."""
     record = solution.problem.record
     u = record.u[np.isfinite(record.y)][solution.problem.rows]

@@ -2,7 +2,7 @@
 
 import math
 from dataclasses import dataclass, field, fields
-from typing import TYPE_CHECKING, Any, ClassVar
+from typing import TYPE_CHECKING, Any, ClassVar, Self
 
 import numpy as np
 from numpy.typing import ArrayLike
@@ -11,9 +11,12 @@ from deadtime import plots
 from deadtime.blocks import FOPDT, CascadedTFA, TransferFunction
 from deadtime.checks import whole_number
 from deadtime.errors import AnalysisError
-from deadtime.identify.report import Interval, Report, fit_record
-from deadtime.identify.shapes import Attenuator, FirstOrder, SecondOrder, second_order_lags
-from deadtime.model import LinearBlock
+from deadtime.identify.estimate import estimate
+from deadtime.identify.report import Interval, Report, Rival, pose, report_on
+from deadtime.identify.shapes import Attenuator, FirstOrder, SecondOrder, Shape, second_order_lags
+from deadtime.model import Block, LinearBlock, RationalBlock
+from deadtime.tables import table
+from deadtime.threads import one_thread
 
 if TYPE_CHECKING:
     from matplotlib.axes import Axes
@@ -23,12 +26,25 @@ MAX_STAGES = 12
 
 @dataclass(frozen=True, repr=False)
 class Fit(LinearBlock):
-    """A fitted block. It maps changes of u to changes of y: y = block(u) + bias."""
+    """A fitted block. It maps changes of u to changes of y: y = block(u − balance) + bias."""
 
     report: Report = field(kw_only=True, repr=False, compare=False)
 
     plain: ClassVar[type[LinearBlock]]
-    formula: ClassVar[str]
+
+    @classmethod
+    def of(cls, report: Report, name: str | None) -> Self:
+        block = report.shape.block(**report.values).renamed(name)
+        return cls(**{f.name: getattr(block, f.name) for f in fields(block)}, report=report)
+
+    @property
+    def form(self) -> str:
+        """Such as "first order" or "integrating with a lag"."""
+        return self.report.shape.name
+
+    @property
+    def formula(self) -> str:
+        return self.report.shape.formula
 
     @property
     def block(self) -> LinearBlock:
@@ -48,6 +64,26 @@ class Fit(LinearBlock):
         """Each parameter's 95 % confidence interval, allowing for correlated residuals."""
         return dict(self.report.intervals)
 
+    def extremes(self) -> list[RationalBlock]:
+        """The plants at the ends of the intervals: two for each parameter that was fitted.
+
+        In each, one parameter is at an end, and the others are those that then fit best. So the
+        record allows every one, as it does not a corner of the intervals' box. They come in the
+        order of `parameters`, the low end first. An infinite end stops at the search's limit.
+        """
+        with one_thread():
+            return [block.renamed(self.name) for block in self.report.extremes()]
+
+    @property
+    def rivals(self) -> tuple[Rival, ...]:
+        """The forms that `fit_model` tried, this one first and then from best to worst."""
+        return self.report.rivals
+
+    @property
+    def uncertainty(self) -> float | None:
+        """From `fit_model`: how far off the response near crossover may be, as a share of it."""
+        return self.report.uncertainty
+
     @property
     def undetermined(self) -> tuple[str, ...]:
         """The parameters that the record does not pin down; `notes` says why."""
@@ -59,8 +95,13 @@ class Fit(LinearBlock):
 
     @property
     def bias(self) -> float:
-        """The steady output that the model gives for u = 0."""
+        """The steady output that the model gives for u = 0; for an integrator, its first."""
         return self.report.bias
+
+    @property
+    def balance(self) -> float:
+        """The u at which an integrating model's output stays still; 0 for any other."""
+        return self.report.balance
 
     @property
     def residuals(self) -> np.ndarray:
@@ -85,8 +126,10 @@ class Fit(LinearBlock):
         """The findings as JSON can hold them. An interval without an upper end has None."""
         return {
             "model": self.formula,
+            "form": self.form,
             **self.parameters,
             "bias": self.bias,
+            "balance": self.balance,
             "intervals": {
                 name: [end if math.isfinite(end) else None for end in ends]
                 for name, ends in self.intervals.items()
@@ -97,6 +140,8 @@ class Fit(LinearBlock):
             "start": self.report.start,
             "undetermined": list(self.undetermined),
             "notes": list(self.notes),
+            "uncertainty": self.uncertainty,
+            "rivals": [vars(rival) | {"block": as_code(rival.block)} for rival in self.rivals],
         }
 
     def plot(self, ax: Axes | None = None) -> Axes:
@@ -112,12 +157,27 @@ class Fit(LinearBlock):
             shown = f"{value:.5g}{' s' if name in report.times else ''}"
             interval = f"95 % interval {low:.5g} to {high:.5g}" if low < high else "held"
             lines.append(f"  {name:{width}}  {shown:13} {interval}")
+        balance = f", still at u = {self.balance:.6g}" * (report.shape.kind == "integrating")
         lines.append(
-            f"  RMSE {self.rmse:.4g}, R² {self.r_squared:.4f}, bias {self.bias:.6g}; u "
+            f"  RMSE {self.rmse:.4g}, R² {self.r_squared:.4f}, bias {self.bias:.6g}{balance}; u "
             f"{'held' if report.between == 'hold' else 'linear'} between samples; "
             f"{'initial state fitted' if report.start == 'free' else 'starts at rest'}"
         )
-        return "\n".join(lines + [f"  {note}" for note in self.notes])
+        if self.uncertainty is not None:
+            lines.append(f"  Near crossover the response is uncertain by {self.uncertainty:.1%}")
+        lines += [f"  {note}" for note in self.notes]
+        if self.rivals:
+            rows = [
+                [r.form, f"{r.rmse:.4g}", f"{r.score:.0f}", f"{r.difference:.1%}"]
+                for r in self.rivals
+            ]
+            rows[0][0] += " (chosen)"
+            lines += ["", table(["Form", "RMSE", "Score", "Differs near crossover"], rows)]
+        return "\n".join(lines)
+
+
+def as_code(block: Block) -> str:
+    return f"{type(block).__name__}({block.describe()})"
 
 
 @dataclass(frozen=True, repr=False)
@@ -125,7 +185,6 @@ class FOPDTFit(Fit, FOPDT):
     """An `FOPDT` from `fit_fopdt`."""
 
     plain = FOPDT
-    formula = "gain e^(−delay s)/(lag s + 1)"
 
 
 @dataclass(frozen=True, repr=False)
@@ -139,11 +198,15 @@ class _RatioFit(Fit):
 
 
 @dataclass(frozen=True, repr=False)
-class SOPDTFit(_RatioFit, TransferFunction):
-    """A `TransferFunction` from `fit_sopdt`, with `gain`, `lag`, `damping` and `delay`."""
+class TransferFunctionFit(_RatioFit, TransferFunction):
+    """A `TransferFunction` from `fit_model`."""
 
     plain = TransferFunction
-    formula = "gain e^(−delay s)/(lag² s² + 2 damping lag s + 1)"
+
+
+@dataclass(frozen=True, repr=False)
+class SOPDTFit(TransferFunctionFit):
+    """A `TransferFunction` from `fit_sopdt`, with `gain`, `lag`, `damping` and `delay`."""
 
     @property
     def lags(self) -> tuple[float, float]:
@@ -162,9 +225,12 @@ class TFAFit(_RatioFit, CascadedTFA):
     """A `CascadedTFA` from `fit_tfa`, with `gain`, `mixing_lag`, `bypass_lag` and `bypass`."""
 
     plain = CascadedTFA
-    formula = (
-        "gain e^(−delay s) (bypass/(bypass_lag s + 1) + (1 − bypass)/(mixing_lag s + 1))^stages"
-    )
+
+
+def _fit_form(shape: Shape, *arguments: Any) -> Report:
+    problem, start, between_is_known = pose(shape, *arguments)
+    with one_thread():
+        return report_on(problem.record, estimate(problem, start, between_is_known))
 
 
 def fit_fopdt(
@@ -217,9 +283,8 @@ def fit_fopdt(
     >>> round(fit.gain, 3), round(fit.lag, 3), round(fit.delay, 3)
     (2.0, 8.0, 3.5)
     """
-    report = fit_record(FirstOrder(), t, u, y, gain, delay, between, start, u_before)
-    values = report.values
-    return FOPDTFit(values["gain"], values["lag"], values["delay"], name=name, report=report)
+    report = _fit_form(FirstOrder(), t, u, y, gain, delay, between, start, u_before)
+    return FOPDTFit.of(report, name)
 
 
 def fit_sopdt(
@@ -258,10 +323,8 @@ def fit_sopdt(
     >>> [round(lag, 2) for lag in fit_sopdt(t, t >= 10, y).lags]
     [12.0, 4.0]
     """
-    report = fit_record(SecondOrder(), t, u, y, gain, delay, between, start, u_before)
-    values = report.values
-    den = (values["lag"] ** 2, 2 * values["damping"] * values["lag"], 1.0)
-    return SOPDTFit((values["gain"],), den, values["delay"], name=name, report=report)
+    report = _fit_form(SecondOrder(), t, u, y, gain, delay, between, start, u_before)
+    return SOPDTFit.of(report, name)
 
 
 def fit_tfa(
@@ -306,15 +369,13 @@ def fit_tfa(
     (12.0, 0.3)
     """
     shape = Attenuator(whole_number("stages", stages, 1, MAX_STAGES))
-    report = fit_record(shape, t, u, y, gain, delay, between, start, u_before)
+    report = _fit_form(shape, t, u, y, gain, delay, between, start, u_before)
     values = report.values
     if values["gain"] <= 0:
         raise AnalysisError(
             f"The best gain is {values['gain']:.3g}, and an attenuator's is above 0. Check that "
             "u is its inlet and y its outlet."
         )
-    slow, fast = shape.lags(np.array([values["mixing_lag"], values["bypass_lag"]]))
-    values["bypass_lag"] = float(fast)
-    unit = CascadedTFA.from_physics(values["bypass"], 0, fast, slow, shape.stages - 1, 0)
-    num = np.multiply(unit.num, values["gain"] ** (1 / stages))
-    return TFAFit(num, unit.den, unit.stages, values["delay"], name=name, report=report)
+    lags = shape.lags(np.array([values["mixing_lag"], values["bypass_lag"]]))
+    values["bypass_lag"] = float(lags[1])
+    return TFAFit.of(report, name)

@@ -29,7 +29,9 @@ def without_outliers(problem: Problem) -> list[Solution[Problem]]:
         best = fits[0]
         scaled = best.problem.record
         forced = best.problem.forced(best.values, (record.t - record.t[0]) / record.step)
-        found = _spikes(record.y, best.weights[0] * scaled.y_scale * forced)
+        beside = best.weights[2 : 2 + len(problem.beside)]
+        expected = np.r_[best.weights[0], beside] @ np.array([forced, *problem.beside])
+        found = _spikes(record.y, scaled.y_scale * expected)
         if (found == wild_y).all():
             break
         wild_y = found

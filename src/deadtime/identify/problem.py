@@ -10,11 +10,16 @@ from deadtime.identify.record import Record
 from deadtime.identify.regression import Parameter, Regression
 from deadtime.identify.response import Input
 from deadtime.identify.shapes import Shape
+from deadtime.model import RationalBlock
 
 
 @dataclass(frozen=True)
 class Problem(Regression):
-    """Its parameters are the shape's and then the delay. Rows before time `skip` are left out."""
+    """Its parameters are the shape's and then the delay. Rows before time `skip` are left out.
+
+    `feedback` is whether u reacts to y. `beside` holds further signals that y may contain in any
+    amounts, such as the effects of other inputs, on all the rows of the record.
+    """
 
     record: Record
     shape: Shape
@@ -22,6 +27,8 @@ class Problem(Regression):
     delays: tuple[float, float]
     free_start: bool = False
     skip: float = 0.0
+    feedback: bool = False
+    beside: tuple[Array, ...] = ()
 
     def on(self, record: Record) -> Problem:
         """The same problem on a record with other scales."""
@@ -54,11 +61,23 @@ class Problem(Regression):
         """The response from rest, at unit gain."""
         return self.shape.forced(values[:-1], self.source, times - values[-1])
 
+    @cached_property
+    def fixed(self) -> list[Array]:
+        """The constant and the signals `beside`, on the rows that are fitted."""
+        read = np.isfinite(self.record.y)
+        return [np.ones(len(self.target)), *(signal[read][self.rows] for signal in self.beside)]
+
+    def free(self, values: Array, times: Array) -> list[Array]:
+        """The responses to the initial state that are fitted, for the shape's `values`."""
+        if self.free_start:
+            return self.shape.free(values, times)
+        return self.shape.free(values, times)[:1] if self.shape.kind == "unstable" else []
+
     def columns(self, x: Array) -> Array:
-        """The forced response, a constant, and any responses to the initial state."""
+        """The forced response, the `fixed` signals and the `free` ones."""
         values, times = self.decode(x), self.record.times[self.rows]
-        free = self.shape.free(values[:-1], times - times[0]) if self.free_start else []
-        return np.array([self.forced(values, times), np.ones(len(times)), *free])
+        free = self.free(values[:-1], times - times[0])
+        return np.array([self.forced(values, times), *self.fixed, *free])
 
     def scales(self, x: Array) -> Array:
         """A delay matters on the scale of the lag, or of one step if that is longer."""
@@ -66,3 +85,31 @@ class Problem(Regression):
         plain_times = [k for k, p in enumerate(self.parameters) if p.is_time and not p.logarithmic]
         scales[plain_times] = np.clip(self.decode(x)[0], 1, self.record.span / 10)
         return scales
+
+    def block(self, estimates: Array) -> RationalBlock:
+        """The model in the user's units."""
+        values = (self.natural(estimates) * self.units).tolist()
+        return self.shape.block(**dict(zip(self.names, values, strict=True)))
+
+    @property
+    def names(self) -> list[str]:
+        """Those of a solution's `estimates`."""
+        return ["gain", *(parameter.name for parameter in self.parameters)]
+
+    @cached_property
+    def units(self) -> Array:
+        """The user's units of the gain and of each parameter."""
+        record = self.record
+        per = record.step if self.shape.kind == "integrating" else 1.0
+        times = [record.step if parameter.is_time else 1.0 for parameter in self.parameters]
+        return np.array([record.y_scale / record.u_scale / per, *times])
+
+    def natural(self, estimates: Array) -> Array:
+        """The gain, and the parameters' values within their bounds."""
+        low, high = (bound[: len(self.parameters)] for bound in self.bounds)
+        return np.r_[estimates[0], self.decode(np.clip(estimates[1:], low, high))]
+
+
+def main_lag(values: Array) -> float:
+    """That among a problem's values. A bare integrator has only a delay, and is given one step."""
+    return values[0] if len(values) > 1 else 1.0

@@ -1,7 +1,7 @@
 """What a fit rests on, in the user's units: values, intervals, and what stays undetermined."""
 
 import math
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 
 import numpy as np
 from numpy.typing import ArrayLike
@@ -10,15 +10,30 @@ from deadtime.arrays import Array
 from deadtime.checks import as_number, check_choice
 from deadtime.errors import AnalysisError
 from deadtime.identify.diagnosis import doubts, objection
-from deadtime.identify.estimate import estimate, intervals
+from deadtime.identify.estimate import Minima, at_ends, intervals
 from deadtime.identify.problem import Problem
 from deadtime.identify.record import Record, make_record
 from deadtime.identify.regression import Solution
 from deadtime.identify.shapes import Shape
-from deadtime.threads import one_thread
+from deadtime.model import RationalBlock
 
 Interval = tuple[float, float]
 _LATEST_DELAY = 0.9  # of the time from the input's first change to the end
+
+
+@dataclass(frozen=True)
+class Rival:
+    """A form that was tried.
+
+    `score` is its Bayesian information criterion less the best one's. `difference` is how far its
+    response is from the chosen model's near crossover, as a share of that.
+    """
+
+    form: str
+    block: RationalBlock
+    rmse: float
+    score: float
+    difference: float
 
 
 @dataclass(frozen=True, eq=False)
@@ -26,7 +41,8 @@ class Report:
     """The record, the model's output on it (NaN on rows not used), and the findings.
 
     `wild` marks the rows whose u or y was taken for wild, and is now NaN. `objection` is why
-    nothing may be designed from the fit, if that is so.
+    nothing may be designed from the fit, if that is so. `ends` are those of the intervals of
+    the `solution`'s estimates.
     """
 
     t: Array
@@ -37,15 +53,27 @@ class Report:
     between: str
     start: str
     bias: float
+    balance: float
     values: dict[str, float]
     intervals: dict[str, Interval]
     times: frozenset[str]
     undetermined: tuple[str, ...]
     notes: tuple[str, ...]
     objection: str | None
+    solution: Solution[Problem] = field(repr=False)
+    ends: tuple[Array, Array] = field(repr=False)
+    rivals: tuple[Rival, ...] = ()
+    uncertainty: float | None = None
+
+    @property
+    def shape(self) -> Shape:
+        return self.solution.problem.shape
+
+    def extremes(self) -> list[RationalBlock]:
+        return [self.solution.problem.block(each) for each in at_ends(self.solution, *self.ends)]
 
 
-def fit_record(
+def pose(
     shape: Shape,
     t: ArrayLike,
     u: ArrayLike,
@@ -55,7 +83,8 @@ def fit_record(
     between: str | None,
     start: str | None,
     u_before: float | None,
-) -> Report:
+) -> tuple[Problem, str | None, bool]:
+    """The checked problem, how it starts if that is known, and whether its `between` is."""
     check_choice("between", between, "hold", "linear", None)
     check_choice("start", start, "steady", "free", None)
     if gain is not None and not 0 < abs(as_number(gain)) < math.inf:
@@ -69,9 +98,7 @@ def fit_record(
         _delay_range(record, delay),
         gain=None if gain is None else gain * record.u_scale / record.y_scale,
     )
-    start = start or (None if u_before is None else "steady")
-    with one_thread():
-        return _in_user_units(record, estimate(problem, start, between is not None))
+    return problem, start or (None if u_before is None else "steady"), between is not None
 
 
 def _delay_range(record: Record, delay: float | Interval | None) -> Interval:
@@ -87,19 +114,12 @@ def _delay_range(record: Record, delay: float | Interval | None) -> Interval:
     return ends[0] / record.step, min(ends[1] / record.step, seen)
 
 
-def _in_user_units(given: Record, fits: list[Solution[Problem]]) -> Report:
+def report_on(given: Record, fits: Minima) -> Report:
+    """The findings in the user's units. `given` is the record with its wild readings."""
     solution = fits[0]
     problem, record = solution.problem, solution.problem.record
-    names = ["gain", *(parameter.name for parameter in problem.parameters)]
-    units = [record.y_scale / record.u_scale]
-    units += [record.step if parameter.is_time else 1.0 for parameter in problem.parameters]
-    count = len(problem.parameters)
-
-    def natural(estimates: Array) -> Array:
-        bounded = np.clip(estimates[1:], *(bound[:count] for bound in problem.bounds))
-        return np.r_[estimates[0], problem.decode(bounded)]
-
-    values, (low, high) = natural(solution.estimates), map(natural, intervals(fits))
+    names, units, ends = problem.names, problem.units, intervals(fits)
+    values, low, high = map(problem.natural, (solution.estimates, *ends))
     fault = objection(solution)
     estimated = [name for name, moving in zip(names, solution.moving, strict=True) if moving]
     reasons = dict.fromkeys(estimated, fault) if fault else doubts(solution, values, low, high)
@@ -107,7 +127,7 @@ def _in_user_units(given: Record, fits: list[Solution[Problem]]) -> Report:
         if parameter.is_scale:  # the limits of the search say nothing about the plant
             low[k] = 0.0 if low[k] < 1.01 * parameter.low else low[k]
             high[k] = math.inf if high[k] > 0.99 * parameter.high else high[k]
-    if high[1] == math.inf and solution.moving[0]:  # an integrator has any gain above some least
+    if high[1] == math.inf and solution.moving[0]:  # an endless lag has any gain above some least
         (high if values[0] > 0 else low)[0] = math.copysign(math.inf, values[0])
 
     residuals = solution.residuals
@@ -116,6 +136,14 @@ def _in_user_units(given: Record, fits: list[Solution[Problem]]) -> Report:
     modelled[used] = record.y[used] - (residuals - residuals.mean()) * record.y_scale
     level = record.y[np.isfinite(record.y)].mean()
     level += (solution.weights[1] + residuals.mean()) * record.y_scale
+    bias, balance = level - values[0] * units[0] * record.u_before, 0.0
+    if problem.shape.kind == "unstable":  # its steady gain is −gain
+        bias = 2 * level - bias
+    elif problem.shape.kind == "integrating":
+        duration = np.ptp(record.times[problem.rows])
+        drift = solution.weights[1 + len(problem.fixed)] / duration if problem.free_start else 0.0
+        bias = level - drift * record.times[problem.rows][0] * record.y_scale
+        balance = record.u_before - drift / values[0] * record.u_scale
     return Report(
         record.t,
         record.u,
@@ -124,7 +152,8 @@ def _in_user_units(given: Record, fits: list[Solution[Problem]]) -> Report:
         np.isnan(record.u + record.y) & np.isfinite(given.u + given.y),
         problem.between,
         "free" if problem.free_start else "steady",
-        bias=float(level - values[0] * units[0] * record.u_before),
+        bias=float(bias),
+        balance=float(balance),
         values=dict(zip(names, (values * units).tolist(), strict=True)),
         intervals={
             name: (float(a), float(b))
@@ -134,6 +163,8 @@ def _in_user_units(given: Record, fits: list[Solution[Problem]]) -> Report:
         undetermined=tuple(name for name in names if name in reasons),
         notes=(*_statements(reasons), *_circumstances(problem, given)),
         objection=fault,
+        solution=solution,
+        ends=ends,
     )
 
 
@@ -146,7 +177,7 @@ def _statements(reasons: dict[str, str]) -> list[str]:
 
 def _circumstances(problem: Problem, given: Record) -> list[str]:
     notes = []
-    if problem.taps:
+    if problem.feedback:
         notes.append(
             "u reacts to y, as under feedback, so the errors of a one-step prediction were "
             "minimised."

@@ -15,6 +15,7 @@ from scipy.linalg import get_lapack_funcs
 
 from deadtime.arrays import Array
 
+_ONE = np.ones(1)
 _DECAYED = 100.0  # lags; any later, and the arithmetic slows on numbers that underflow
 
 
@@ -42,6 +43,24 @@ class Input:
         jumps = np.r_[0, np.diff(self.values) - self.slopes[:-1] * spans]
         return spans, jumps, np.diff(self.slopes, prepend=0)
 
+    @cached_property
+    def backwards(self) -> Input:
+        """u(−t), less the last value of u so that it too starts from 0."""
+        ends = self.values[:-1] + self.slopes[:-1] * self.corners[0] - self.values[-1]
+        starts = -np.r_[self.starts[-1], self.starts[:0:-1]]
+        return Input(starts, np.r_[0, ends[::-1]], np.r_[0, -self.slopes[-2::-1]])
+
+    def locate(self, times: Array) -> tuple[NDArray, Array]:
+        """The piece that holds each time, and the time since it started."""
+        piece = np.maximum(np.searchsorted(self.starts, times, "right") - 1, 0)
+        return piece, np.maximum(times - self.starts[piece], 0)
+
+    def integral(self, times: Array) -> Array:
+        spans = self.corners[0]
+        areas = np.r_[0, np.cumsum((self.values[:-1] + self.slopes[:-1] * spans / 2) * spans)]
+        piece, elapsed = self.locate(times)
+        return areas[piece] + (self.values[piece] + self.slopes[piece] * elapsed / 2) * elapsed
+
 
 def poisson_weights(elapsed: Array, lag: complex, count: int) -> list[NDArray]:
     """z^k e^−z / k! for k below `count`, z = elapsed/lag: how a state spreads down the chain."""
@@ -51,6 +70,17 @@ def poisson_weights(elapsed: Array, lag: complex, count: int) -> list[NDArray]:
     for k in range(1, count):
         weights.append(weights[-1] * z / k)
     return weights
+
+
+def lag_response(source: Input, lag: complex, times: Array) -> NDArray:
+    """u/(lag s + 1) at `times`.
+
+    A negative lag is an unstable pole. Its response from rest would multiply every error by
+    e^(t/|lag|), so this is the one that stays bounded: the lag is run backwards from the end.
+    """
+    if lag.real > 0:
+        return chain_response(source, lag, _ONE, times)
+    return source.values[-1] + chain_response(source.backwards, -lag, _ONE, -times)
 
 
 def chain_response(source: Input, lag: complex, mix: NDArray, times: Array) -> NDArray:
@@ -67,8 +97,7 @@ def chain_response(source: Input, lag: complex, mix: NDArray, times: Array) -> N
             drive[1:] += spread[j - i] * upstream[:-1]
         deviations.append(solve(bands, drive, uplo="L", diag="U")[0])
 
-    piece = np.maximum(np.searchsorted(source.starts, times, "right") - 1, 0)
-    elapsed = np.maximum(times - source.starts[piece], 0)
+    piece, elapsed = source.locate(times)
     z = np.minimum(elapsed, _DECAYED / (1 / lag).real) * (1 / lag)
     stacked = np.array(deviations)
     total = np.zeros_like(z)

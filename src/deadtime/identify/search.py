@@ -7,7 +7,7 @@ from scipy.fft import irfft, next_fast_len, rfft
 from scipy.linalg import orth
 
 from deadtime.arrays import Array
-from deadtime.identify.problem import Problem
+from deadtime.identify.problem import Problem, main_lag
 from deadtime.identify.regression import Solution
 
 ROUGH = 1e-4  # a relative change of the cost that is enough to rank minima
@@ -35,6 +35,7 @@ class _Grid:
         counts = np.bincount(cells)
         self.root = np.sqrt(counts)
         self.weighted = np.bincount(cells, problem.target) / np.maximum(self.root, 1)
+        self.fixed = [np.bincount(cells, each) / np.maximum(counts, 1) for each in problem.fixed]
         self.times = np.arange(len(counts), dtype=float) * cell
         self.shifts = min(int(np.ptp(problem.delays) / cell) + 1, len(counts))
         self.size = next_fast_len(len(counts) + self.shifts, real=True)
@@ -43,9 +44,7 @@ class _Grid:
     def costs(self, guess: Array) -> Array:
         """The least sum of squares at the shortest delay, and at each whole cell more."""
         problem, size, shape = self.problem, self.size, self.problem.shape
-        others = [np.ones(len(self.times))]
-        if problem.free_start:
-            others += shape.free(guess, np.maximum(self.times - problem.skip, 0))
+        others = self.fixed + problem.free(guess, np.maximum(self.times - problem.skip, 0))
         basis = orth((np.array(others) * self.root).T, rcond=1e-8).T
         shares = basis @ self.weighted
         forced = shape.forced(guess, problem.source, self.times - problem.delays[0])
@@ -68,7 +67,7 @@ def _starting_points(problem: Problem) -> list[Array]:
     by_shape, by_shift, shapes = [], np.full(shifts, np.inf), np.zeros(shifts, int)
     for row, guess in enumerate(guesses):
         # A slow shape needs only long cells, so the whole ladder costs about as much as its foot.
-        longest = min(guess[0] / _CELLS_PER_LAG, record.span / _FEWEST_CELLS)
+        longest = min(main_lag(np.r_[guess, 0]) / _CELLS_PER_LAG, record.span / _FEWEST_CELLS)
         stride = 2 ** int(np.log2(max(longest / cell, 1)))
         costs = grid(stride).costs(guess)
         cost = costs[np.minimum(np.arange(shifts) // stride, len(costs) - 1)]
