@@ -69,7 +69,9 @@ class Archive:
 
     def unpack(self, folder: Path) -> None:
         with _opened(self.path) as archive:
-            archive.extractall(folder, archive.infolist())
+            unused = "sources/", "documentation/"
+            needed = [each for each in archive.infolist() if not each.filename.startswith(unused)]
+            archive.extractall(folder, needed)
 
 
 def read_archive(path: Path) -> Archive:
@@ -170,7 +172,7 @@ def _described(path: Path, model: Any) -> Archive:
         _positive(steps[0]) or _positive(steps[1]),
         _positive(getattr(experiment, "tolerance", None)),
         model.coSimulation.canGetAndSetFMUstate and model.coSimulation.canSerializeFMUstate,
-        {each.name: _variable(each, version) for each in model.modelVariables},
+        {each.name: _variable(each, version) for each in model.modelVariables if not each.alias},
         _dependencies(model.outputs) | {state.name: frozenset() for state in states if state},
         _dependencies(model.initialUnknowns),
     )
