@@ -1,4 +1,4 @@
-"""Each predictor in the paper's loop: held as the paper has it, and ramped."""
+"""Each predictor in the paper's loop: held as the paper has it, ramped, and adapting."""
 
 from collections import defaultdict
 from typing import Any
@@ -7,11 +7,12 @@ import numpy as np
 from tqdm import tqdm
 
 import deadtime
-from deadtime.blocks import NeuralPredictor
+from deadtime.arrays import Array
+from deadtime.blocks import AdaptiveFeedforward, Heater, NeuralPredictor
 from deadtime.diagrams import system_c_ff
 from deadtime.predictors import Predictor
 from deadtime.scenarios import disturbances, output, schemes
-from deadtime.scenarios.outcomes import Outcome
+from deadtime.scenarios.disturbances import Disturbance
 from deadtime.scenarios.study_runs import RAMP_HORIZON, Study, Training
 from deadtime.tables import table
 
@@ -29,18 +30,14 @@ def trainings(study: Study) -> list[Training]:
 
 
 def run(study: Study) -> str:
-    cases, build = disturbances.synthetic(), system_c_ff.build
+    cases = disturbances.synthetic(study.hard)
     found: dict[str, list[list[tuple[float, float]]]] = defaultdict(list)  # by seed, then by case
-    found[schemes.PID_ALONE].append(
-        [_figures(schemes.without_feedforward(build, each, deadtime.simulate)) for each in cases]
-    )
+    found[schemes.PID_ALONE].append(_figures("none", cases))
+    found[schemes.LEAD_LAG].append(_figures("lead-lag", cases))
     predictors = study.trained(trainings(study)).items()
     for training, predictor in tqdm(predictors, "Closed loops", disable=not study.progress):
         for way, choice in _ways(training, predictor).items():
-            diagram = build(choice, recorded=True)
-            found[f"{predictor.label}, {way}"].append(
-                [_figures(schemes.with_feedforward(diagram, x, deadtime.simulate)) for x in cases]
-            )
+            found[f"{predictor.label}, {way}"].append(_figures(choice, cases))
     rows = []
     for label, seeds in found.items():
         rms, movement = np.transpose(seeds)
@@ -48,24 +45,36 @@ def run(study: Study) -> str:
         rows.append([label, *(output.spread(x, 2) for x in rms), *means])
     header = ["Scheme", *(f"{name} {n}" for name in ("RMS", "Movement") for n in study.records)]
     text = (
-        "### Closed loop\n\nSynthetic Cases 1-3. The outlet's RMS in 1e-5 K, and the travel of the "
+        f"### Closed loop\n\n{study.heading}. The outlet's RMS in 1e-5 K, and the travel of the "
         f"heater's command in 1e-3 /s.\n\n{table(header, rows)}"
     )
     return output.save_text(text, study.folder, "closed_loop.md")
 
 
+def held(study: Study, model: str) -> list[tuple[Array, Array]]:
+    """For each case, the outlet's RMS by seed in the paper's scheme, and under the PID alone."""
+    cases, predictors = disturbances.synthetic(study.hard), study.trained(study.repeats(model))
+    choices = ["none", *map(NeuralPredictor, predictors.values())]
+    rms, _ = np.transpose([_figures(choice, cases) for choice in choices])
+    return [(x[1:], x[:1]) for x in rms]
+
+
 def _ways(training: Training, predictor: Predictor) -> dict[str, Any]:
     if training.horizon == RAMP_HORIZON:
         aim = "through the loop" if training.through_loop else f"for {RAMP_HORIZON} s"
-        return {f"ramped, trained {aim}": predictor}
+        adapting = AdaptiveFeedforward(predictor, Heater())
+        return {f"ramped, trained {aim}": predictor, f"adaptive, trained {aim}": adapting}
     ways = {"held": NeuralPredictor(predictor), "ramped": predictor}
     if training.model == _PAPERS:
         return {"held, no fallback": NeuralPredictor(predictor, guard=False)} | ways
     return ways
 
 
-def _figures(outcome: Outcome) -> tuple[float, float]:
-    return 1e5 * outcome.rms, 1e3 * outcome.movement
+def _figures(choice: Any, cases: list[Disturbance]) -> list[tuple[float, float]]:
+    """The RMS and the movement on each case."""
+    diagram = system_c_ff.build(choice, recorded=True)
+    outcomes = (schemes.with_feedforward(diagram, x, deadtime.simulate) for x in cases)
+    return [(1e5 * x.rms, 1e3 * x.movement) for x in outcomes]
 
 
 if __name__ == "__main__":

@@ -8,11 +8,21 @@ import numpy as np
 from numpy.typing import NDArray
 
 import deadtime
+from deadtime.arrays import Array
 from deadtime.diagrams import system_c
 from deadtime.errors import FileError
 from deadtime.predictors import Record
 from deadtime.predictors.runtime import true_series
-from deadtime.scenarios.cases import CASES, SETPOINT, WARM_UP, case, case_name, first_scored
+from deadtime.scenarios.cases import (
+    CASES,
+    HARD_CASES,
+    SETPOINT,
+    WARM_UP,
+    case,
+    case_name,
+    first_scored,
+    truth,
+)
 
 if TYPE_CHECKING:
     from deadtime.logs import Log
@@ -35,6 +45,12 @@ class Disturbance:
     notes: tuple[str, ...] = ()
     modelled: bool = False  # whether the paper's attenuator made the heater inlet
     first_run: int = 0  # the sample at which a simulation starts
+    errors: Array | None = None  # of the three thermometers, where the record is the truth
+
+    @property
+    def hard(self) -> bool:
+        """Whether it is one of Cases 4-6, whose noise is too large to pass for a disturbance."""
+        return self.errors is not None
 
     @property
     def gaps(self) -> NDArray[np.bool_]:
@@ -49,20 +65,23 @@ class Disturbance:
         return warm & (ticks >= self.first_scored) & np.isfinite(self.record.target)
 
 
-def synthetic() -> list[Disturbance]:
-    return [
-        Disturbance(
-            case_name(n),
-            f"case_{n}",
-            case(n),
-            SETPOINT,
-            SETPOINT,
-            first_scored(n),
-            synthetic=True,
-            first_run=max(first_scored(n) - _RUN_IN, 0),
-        )
-        for n in CASES
-    ]
+def synthetic(hard: bool = False) -> list[Disturbance]:
+    return list(map(_synthetic, HARD_CASES if hard else CASES))
+
+
+def _synthetic(number: int) -> Disturbance:
+    record, errors = truth(number) if number in HARD_CASES else (case(number), None)
+    return Disturbance(
+        case_name(number),
+        f"case_{number}",
+        record,
+        SETPOINT,
+        SETPOINT,
+        first_scored(number),
+        synthetic=True,
+        first_run=max(first_scored(number) - _RUN_IN, 0),
+        errors=errors,
+    )
 
 
 def logged(

@@ -85,8 +85,8 @@ def draw(
     return output.save(figure, folder, "feedforward_drift")
 
 
-def run(folder: Path) -> str:
-    case = disturbances.synthetic()[0]
+def run(folder: Path, hard: bool = False) -> str:
+    case = disturbances.synthetic(hard)[0]
     by_gain = [shares(case, error, 0) for error in GAIN_ERRORS]
     by_delay = [shares(case, 0, error) for error in DELAY_ERRORS]
     rows = [

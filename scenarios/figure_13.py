@@ -48,11 +48,11 @@ def draw(results: Results, folder: Path, name: str = "figure_13") -> Path:
     return output.save(figure, folder, name)
 
 
-def run(folder: Path) -> str:
+def run(folder: Path, hard: bool = False) -> str:
     build = system_c_ff.build
     results = [
         (each, schemes.compare(build, *schemes.standard(build, each), deadtime.simulate))
-        for each in disturbances.synthetic()
+        for each in disturbances.synthetic(hard)
     ]
     return f"Figure 13: {draw(results, folder).name}"
 

@@ -6,17 +6,18 @@ import numpy as np
 
 from deadtime.arrays import Array
 from deadtime.scenarios import output
-from deadtime.scenarios.cases import BANDS_HZ, CASES, case, case_name
-from deadtime.scenarios.study_runs import HORIZON, Training, train_on_case_1
+from deadtime.scenarios.cases import BANDS_HZ, CASES, HARD_CASES, case, case_name
+from deadtime.scenarios.study_runs import HORIZON, Training, train_on_case
 
 _SHOWN = slice(600, 2400)
 
 
-def run(folder: Path) -> str:
-    physical = train_on_case_1(Training("physical"))
-    figure_4, inlets = output.panels(len(CASES), 2, (10, 7), sharex="col")
-    figure_5, outlets = output.panels(len(CASES), 2, (10, 7), sharex="col")
-    for number, inlet_row, outlet_row in zip(CASES, inlets, outlets, strict=True):
+def run(folder: Path, hard: bool = False) -> str:
+    cases = HARD_CASES if hard else CASES
+    physical = train_on_case(Training("physical"), number=cases[0])
+    figure_4, inlets = output.panels(len(cases), 2, (10, 7), sharex="col")
+    figure_5, outlets = output.panels(len(cases), 2, (10, 7), sharex="col")
+    for number, inlet_row, outlet_row in zip(cases, inlets, outlets, strict=True):
         record = case(number)
         t, measured = record.t[HORIZON:], record.target[HORIZON:]
         model = physical.predict(record).values[:-HORIZON]

@@ -18,7 +18,7 @@ def run(study: Study) -> str:
     if not predictors:
         return "Figures 7-12 need one of the paper's networks."
     paths = []
-    for first, numbers in ((7, [1]), (10, [2, 3])):
+    for first, numbers in ((7, study.cases[:1]), (10, study.cases[1:])):
         size = (9, 1 + 2.6 * len(numbers))
         tracks, misses, boxes = (output.panels(len(numbers), 1, size) for _ in range(3))
         for row, number in enumerate(numbers):

@@ -3,7 +3,7 @@
 from deadtime.blocks import CascadedTFA
 from deadtime.predictors import MODELS, Scores
 from deadtime.scenarios import output
-from deadtime.scenarios.cases import CASES, case_name
+from deadtime.scenarios.cases import case_name
 from deadtime.scenarios.study_runs import Study, Training
 from deadtime.tables import table
 
@@ -22,10 +22,10 @@ def trainings(study: Study) -> list[Training]:
 
 def run(study: Study) -> str:
     predictors = study.trained(trainings(study))
-    figure, grid = output.panels(1, len(CASES), (11, 4.2), sharey=True)
+    figure, grid = output.panels(1, len(study.cases), (11, 4.2), sharey=True)
     listed = [h for h in study.horizons if h in _LISTED]
     rows = []
-    for number, ax in zip(CASES, grid[0], strict=True):
+    for number, ax in zip(study.cases, grid[0], strict=True):
         for model in dict.fromkeys(each.model for each in predictors):
             rmse = {
                 each.horizon: 1e5 * Scores.of(*study.forecasts(predictor, number)[1:]).rmse

@@ -12,6 +12,7 @@ from typing import TYPE_CHECKING, NoReturn
 from deadtime import options as shared
 from deadtime.console import run_cleanly, show
 from deadtime.errors import DeadtimeError
+from deadtime.scenarios.study_command import add_hard_option
 
 if TYPE_CHECKING:
     from deadtime.scenarios.disturbances import Disturbance
@@ -84,6 +85,7 @@ def _run(parser: ArgumentParser, job: Callable[[Namespace], object]) -> NoReturn
     shared.add_out_option(parser)
     shared.add_json_option(parser)
     shared.add_engine_option(parser)
+    add_hard_option(parser)
     group = parser.add_argument_group(
         "your own recording",
         "Give one column or both, by name or by number (the file's first column is 0).",
@@ -93,6 +95,7 @@ def _run(parser: ArgumentParser, job: Callable[[Namespace], object]) -> NoReturn
     group.add_argument("--heater-inlet", metavar="COLUMN", help="temperature before the heater")
     shared.add_reading_options(parser)
     options = parser.parse_args()
+    options.out /= "hard" * options.hard
     # Importing, compiling and exiting would spend a tenth of the job in search of garbage.
     gc.set_threshold(100_000)
     atexit.register(gc.freeze)
@@ -108,7 +111,9 @@ def _disturbances(options: Namespace) -> list[Disturbance]:
             raise DeadtimeError(
                 "--inlet, --heater-inlet and --extra name columns of a log. Add --log FILE."
             )
-        return disturbances.synthetic()
+        return disturbances.synthetic(options.hard)
+    if options.hard:
+        raise DeadtimeError("--hard and --log both choose the disturbance. Give one of them.")
     log = shared.open_log(options.log, options)
     if options.inlet is None and options.heater_inlet is None:
         raise DeadtimeError(

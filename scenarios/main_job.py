@@ -176,9 +176,10 @@ def _sensor_notes(predictors: dict[str, Any]) -> Iterable[str]:
 def _entry(system: str, disturbance: Disturbance) -> dict[str, Any]:
     """In a and b the inlet is the heater's inlet. In c that adds to the outlet as d_o does."""
     record = disturbance.record
+    noise = {} if disturbance.errors is None else {"n": disturbance.errors[-1]}
     if system == "c":
-        return {"d_o": record.target}
-    return {"d_i": record.target if record.inlet is None else record.inlet}
+        return {"d_o": record.target} | noise
+    return {"d_i": record.target if record.inlet is None else record.inlet} | noise
 
 
 def _usable(path: str, disturbance: Disturbance) -> Any:

@@ -12,6 +12,7 @@ from deadtime.arrays import Array
 from deadtime.blocks import PID, AdaptiveFeedforward, FilteredInverse, Heater, NeuralPredictor
 from deadtime.model import Diagram
 from deadtime.predictors import SAMPLE_TIME_TOLERANCE, Record, design_feedforward, train
+from deadtime.predictors.runtime.storage import SHIPPED_FOLDER
 from deadtime.scenarios.cases import case
 from deadtime.scenarios.disturbances import Disturbance
 from deadtime.scenarios.outcomes import Outcome, Simulator, respond
@@ -24,6 +25,7 @@ UNTRAINED = "Untrained ramp"
 PAPER = "Paper's scheme"
 LOOP_TRAINED = "Loop-trained ramp"
 ADAPTIVE = "Adaptive"
+HARD_NETWORK = SHIPPED_FOLDER / "physics-cnn-lstm-case-4.npz"
 
 
 def pid_alone(build: Build) -> Diagram:
@@ -69,9 +71,10 @@ def with_feedforward(
     `noise` has a row for each sensor: of the inlet, the heater inlet and the outlet.
     """
     record, setpoint = disturbance.record, absolute * disturbance.level
-    at_inlet, at_heater, at_outlet = np.zeros((3, len(record.t))) if noise is None else noise
+    errors = [x for x in (disturbance.errors, noise) if x is not None]
+    at_inlet, at_heater, at_outlet = sum(errors, np.zeros((3, len(record.t))))
     target = record.target + setpoint
-    inputs = {"d_h": target} | ({} if noise is None else {"n": at_outlet, "n_h": at_heater})
+    inputs = {"d_h": target} | ({"n": at_outlet, "n_h": at_heater} if errors else {})
     block: Any = diagram.blocks.get("predictor") or diagram.blocks.get("feedforward")
     if block is None:
         return respond(diagram, disturbance, inputs, simulate, setpoint)
@@ -87,7 +90,8 @@ def with_feedforward(
     )
     if noise is not None:
         return outcome
-    readings = np.column_stack([inlet, target, *extras.values()][-len(predictor.channels) :])
+    readings = np.column_stack([inlet, target + at_heater, *extras.values()])
+    readings = readings[:, -len(predictor.channels) :]
     first = disturbance.first_run
     learned = predictor.predict_readings(readings[first:], guard=getattr(block, "guard", True))[1]
     return replace(outcome, fallback_share=float(1 - learned[disturbance.scored[first:]].mean()))
@@ -97,18 +101,19 @@ def standard(build: Build, disturbance: Disturbance) -> tuple[Disturbance, dict[
     """The paper's, the loop-trained and the adaptive scheme, and the disturbance as it is scored.
 
     For a log, ridge regression is trained on its first part and only the rest is scored. For
-    another heater or PID on the synthetic cases, it is trained on Case 1. The shipped network runs
-    only at 1 Hz and 5 s ahead; elsewhere a ridge forecast is held in its place.
+    another heater or PID on the synthetic cases, it is trained on Case 1, and for the harder cases
+    on Case 4. The shipped networks run only at 1 Hz and 5 s ahead; elsewhere a ridge forecast is
+    held in their place.
     """
     alone = pid_alone(build)
     heater, pid, physics = _parts(alone)
     papers = heater == Heater(name="heater") and pid == PID(20, 6, name="pid")
-    if disturbance.synthetic and papers:
+    if disturbance.synthetic and papers and not disturbance.hard:
         return disturbance, {PAPER: "paper", LOOP_TRAINED: "loop", ADAPTIVE: "adaptive"}
     record, inverse = _training_record(disturbance), FilteredInverse(heater)
     predictors: dict[str, Any] = {}
     if abs(record.sample_time - 1) <= SAMPLE_TIME_TOLERANCE and heater.delay == Heater.delay:
-        predictors[PAPER] = "paper"
+        predictors[PAPER] = NeuralPredictor(HARD_NETWORK) if disturbance.hard else "paper"
     elif inverse.preview:
         held = train(record, horizon=inverse.preview, physics=physics)
         predictors["Held ridge forecast"] = NeuralPredictor(held)
@@ -142,9 +147,9 @@ def _parts(diagram: Diagram) -> list[Any]:
 
 
 def _training_record(disturbance: Disturbance) -> Record:
-    return _case_1() if disturbance.synthetic else disturbance.record
+    return _training_case(disturbance.hard) if disturbance.synthetic else disturbance.record
 
 
 @cache
-def _case_1() -> Record:
-    return case(1)
+def _training_case(hard: bool) -> Record:
+    return case(4 if hard else 1)

@@ -2,6 +2,7 @@
 
 from deadtime.scenarios import (
     closed_loop,
+    conclusions,
     figure_2,
     figure_13,
     figures_4_5,
@@ -17,8 +18,9 @@ _TRAINED_PARTS = (tables_1_3, horizon_sweep, closed_loop, figures_7_12)
 
 def run(study: Study) -> str:
     study.trained(each for part in _TRAINED_PARTS for each in part.trainings(study))
-    texts = [part.run(study) for part in _TRAINED_PARTS]
-    texts += [part.run(study.folder) for part in (figure_2, figures_4_5, figure_13)]
+    texts = [part.run(study) for part in (*_TRAINED_PARTS, conclusions)]
+    texts.append(figure_2.run(study.folder))
+    texts += [part.run(study.folder, study.hard) for part in (figures_4_5, figure_13)]
     return output.save_text("\n\n".join(texts), study.folder, "study.md")
 
 

@@ -15,7 +15,7 @@ from deadtime.arrays import Array
 from deadtime.blocks import CascadedTFA
 from deadtime.errors import FileError
 from deadtime.predictors import EPOCHS, MODELS, Predictor, Record, Response, load_predictor, train
-from deadtime.scenarios.cases import CASES, case, first_scored
+from deadtime.scenarios.cases import CASES, HARD_CASES, case, first_scored
 
 HORIZON = 5  # s: the heater's delay
 RAMP_HORIZON = 6.1  # s: the delay, the inverse's filter and the sample that a ramp takes
@@ -36,9 +36,9 @@ def sensitivity() -> Response:
     return transfer(system_a.build(), "d_i", "y")
 
 
-def train_on_case_1(run: Training, epochs: int = EPOCHS) -> Predictor:
+def train_on_case(run: Training, epochs: int = EPOCHS, number: int = 1) -> Predictor:
     return train(
-        case(1),
+        case(number),
         run.model,
         horizon=run.horizon,
         physics=CascadedTFA(),
@@ -50,7 +50,10 @@ def train_on_case_1(run: Training, epochs: int = EPOCHS) -> Predictor:
 
 @dataclass(frozen=True)
 class Study:
-    """The study's size, its folder, and the `concurrent.futures` executor that trains, if any."""
+    """The study's size, its folder, and the `concurrent.futures` executor that trains, if any.
+
+    With `hard`, it runs on Cases 4-6 in place of Cases 1-3.
+    """
 
     folder: Path
     models: tuple[str, ...] = tuple(MODELS)
@@ -59,15 +62,25 @@ class Study:
     horizons: tuple[int, ...] = tuple(range(1, 16))
     executor: Executor | None = None
     progress: bool = True
+    hard: bool = False
 
     @classmethod
     def quick(cls, folder: Path, executor: Executor | None = None) -> Study:
         """Every table and figure, from networks too briefly trained to be judged."""
         return cls(folder, seeds=2, epochs=2, horizons=(1, 5, 10, 15), executor=executor)
 
+    @property
+    def cases(self) -> tuple[int, ...]:
+        """The case that models are trained on, and then the unseen ones."""
+        return HARD_CASES if self.hard else CASES
+
+    @property
+    def heading(self) -> str:
+        return f"Synthetic Cases {self.cases[0]}-{self.cases[-1]}"
+
     @cached_property
     def records(self) -> dict[int, Record]:
-        return {number: case(number) for number in CASES}
+        return {number: case(number) for number in self.cases}
 
     def repeats(self, model: str) -> list[Training]:
         """One run for each seed, or a single one where nothing is random."""
@@ -96,10 +109,11 @@ class Study:
         return {run: done[run] for run in wanted}
 
     def _train(self, runs: list[Training]) -> Iterable[tuple[Training, Predictor]]:
+        settings = self.epochs, self.cases[0]
         if self.executor is None:
-            yield from ((run, train_on_case_1(run, self.epochs)) for run in runs)
+            yield from ((run, train_on_case(run, *settings)) for run in runs)
             return
-        futures = {self.executor.submit(train_on_case_1, run, self.epochs): run for run in runs}
+        futures = {self.executor.submit(train_on_case, run, *settings): run for run in runs}
         try:
             # A failed run waits until the others are saved.
             for future in as_completed(futures):
@@ -124,4 +138,5 @@ class Study:
     @cached_property
     def _data_digest(self) -> str:
         """Keeps runs on other data from being taken for these."""
-        return hashlib.sha256(self.records[1].target[:1000].round(7).tobytes()).hexdigest()[:8]
+        start = self.records[self.cases[0]].target[:1000]
+        return hashlib.sha256(start.round(7).tobytes()).hexdigest()[:8]

@@ -1,11 +1,10 @@
-"""Tables 1-3: every model trained on Case 1 and scored, unchanged, on all three synthetic cases."""
+"""Tables 1-3: every model trained on one synthetic case and scored, unchanged, on three."""
 
 import numpy as np
 
 from deadtime.arrays import Array
 from deadtime.predictors import MODELS, Scores
 from deadtime.scenarios import output
-from deadtime.scenarios.cases import CASES
 from deadtime.scenarios.figures_7_12 import NETWORKS
 from deadtime.scenarios.study_runs import Study, Training
 from deadtime.tables import table
@@ -19,11 +18,13 @@ PAPER_RMSE = {
     "physical-lstm": ("3.83 ± 0.29", "10.3 ± 0.89", "12.9 ± 0.49"),
     "physics-cnn-lstm": ("3.56 ± 0.24", "8.92 ± 1.36", "8.33 ± 0.85"),
 }
-_TABLES = (
-    ("Table 1: the held-out part of Case 1", (1,), NETWORKS),
-    ("Table 2: unseen cases", (2, 3), NETWORKS),
-    ("Table 3: ablation", CASES, ("physical", "cnn-lstm", "physical-lstm", "physics-cnn-lstm")),
-    ("Models that the paper lacks", CASES, ("hold-value", "hold-residual", "ridge", "kan")),
+_ALL = range(3)
+_LACKING = ("hold-value", "hold-residual", "ridge", "kan", "time-distributed")
+_TABLES = (  # the heading, the cases by their place in the set, and the models
+    ("Table 1: the held-out part of the training case", (0,), NETWORKS),
+    ("Table 2: unseen cases", (1, 2), NETWORKS),
+    ("Table 3: ablation", _ALL, ("physical", "cnn-lstm", "physical-lstm", "physics-cnn-lstm")),
+    ("Further models", _ALL, _LACKING),
 )
 _HEADER = ("Case", "Model", "MAE", "RMSE", "R²", "Paper's RMSE (other data)")
 
@@ -39,7 +40,7 @@ def scores(study: Study) -> dict[tuple[int, str], Array]:
         (number, model): np.array(
             [Scores.of(*study.forecasts(predictors[x], number)[1:]) for x in study.repeats(model)]
         )
-        for number in CASES
+        for number in study.cases
         for model in study.models
     }
 
@@ -47,10 +48,10 @@ def scores(study: Study) -> dict[tuple[int, str], Array]:
 def run(study: Study) -> str:
     found = scores(study)
     parts = [
-        f"Synthetic data. Errors in 1e-5 K; mean ± standard deviation over {study.seeds} seeds of "
-        f"{study.epochs} epochs."
+        f"{study.heading}. Errors in 1e-5 K; mean ± standard deviation over {study.seeds} seeds "
+        f"of {study.epochs} epochs."
     ]
-    for heading, numbers, models in _TABLES:
+    for heading, places, models in _TABLES:
         rows = [
             [
                 str(number),
@@ -58,11 +59,11 @@ def run(study: Study) -> str:
                 *map(
                     output.spread, (found[number, model] * [1e5, 1e5, 1]).T, (2, 2, 5), strict=True
                 ),
-                PAPER_RMSE[model][number - 1] if model in PAPER_RMSE else "",
+                PAPER_RMSE[model][place] if model in PAPER_RMSE else "",
             ]
-            for number in numbers
+            for place, number in enumerate(study.cases)
             for model in models
-            if model in study.models
+            if place in places and model in study.models
         ]
         parts += [f"### {heading}", table(_HEADER, rows, text_columns=2)]
     return output.save_text("\n\n".join(parts), study.folder, "tables_1_3.md")

@@ -1,8 +1,9 @@
-"""Train the two shipped predictors on the synthetic Case 1. Needs TensorFlow (the train extra)."""
+"""Train the shipped predictors on the synthetic cases. Needs TensorFlow (the train extra)."""
 
 from pathlib import Path
 
-from deadtime.scenarios.study_runs import RAMP_HORIZON, Training, train_on_case_1
+from deadtime.scenarios.schemes import HARD_NETWORK
+from deadtime.scenarios.study_runs import RAMP_HORIZON, Training, train_on_case
 
 SHIPPED_RUNS = {
     "physics-cnn-lstm": Training("physics-cnn-lstm"),
@@ -12,8 +13,9 @@ SHIPPED_RUNS = {
 
 def run(folder: Path) -> str:
     for name, training in SHIPPED_RUNS.items():
-        train_on_case_1(training).save(Path(folder, f"{name}.npz"))
-    return ", ".join(f"{name}.npz" for name in SHIPPED_RUNS)
+        train_on_case(training).save(Path(folder, f"{name}.npz"))
+    train_on_case(Training("physics-cnn-lstm"), number=4).save(Path(folder, HARD_NETWORK.name))
+    return ", ".join([*(f"{name}.npz" for name in SHIPPED_RUNS), HARD_NETWORK.name])
 
 
 if __name__ == "__main__":

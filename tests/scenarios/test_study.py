@@ -7,7 +7,7 @@ import numpy as np
 import pytest
 
 from deadtime.predictors import load_predictor
-from deadtime.scenarios import output, study, study_runs, train_shipped
+from deadtime.scenarios import conclusions, output, study, study_runs, tables_1_3, train_shipped
 from deadtime.scenarios.cases import case
 from deadtime.scenarios.study_runs import Study, Training
 
@@ -34,15 +34,15 @@ Study(sys.argv[1]).trained(Training("ridge", horizon) for horizon in range(1, 6)
 @pytest.fixture
 def trained_here(monkeypatch):
     """The runs that were really trained. Horizon 13 fails."""
-    runs, train = [], study_runs.train_on_case_1
+    runs, train = [], study_runs.train_on_case
 
-    def spy(run, epochs):
+    def spy(run, *settings):
         if run.horizon == 13:
             raise MemoryError
         runs.append(run)
-        return train(run, epochs)
+        return train(run, *settings)
 
-    monkeypatch.setattr(study_runs, "train_on_case_1", spy)
+    monkeypatch.setattr(study_runs, "train_on_case", spy)
     return runs
 
 
@@ -73,23 +73,23 @@ def test_with_an_executor_a_failed_run_costs_no_other(tmp_path, trained_here):
 
 
 def test_the_shipped_ridge_is_what_its_command_trains():
-    fresh = study_runs.train_on_case_1(train_shipped.SHIPPED_RUNS["ridge-loop"])
+    fresh = study_runs.train_on_case(train_shipped.SHIPPED_RUNS["ridge-loop"])
     expected = load_predictor("ridge-loop").predict(case(2)).values
     assert fresh.predict(case(2)).values == pytest.approx(expected, abs=1e-8)
 
 
 def test_every_table_and_figure(tmp_path, monkeypatch):
     """The shipped network stands in for training, and figures are checked but not rendered."""
-    train, shipped, figures = study_runs.train_on_case_1, load_predictor("physics-cnn-lstm"), {}
+    train, shipped, figures = study_runs.train_on_case, load_predictor("physics-cnn-lstm"), {}
 
-    def stand_in(run, epochs):
-        return shipped if run.model == shipped.model else train(run, epochs)
+    def stand_in(run, *settings):
+        return shipped if run.model == shipped.model else train(run, *settings)
 
     def keep(figure, folder, name):
         figures[name] = figure
         return folder / name
 
-    monkeypatch.setattr(study_runs, "train_on_case_1", stand_in)
+    monkeypatch.setattr(study_runs, "train_on_case", stand_in)
     monkeypatch.setattr(output, "save", keep)
     models = ("hold-value", "physics-cnn-lstm")
     text = study.run(Study(tmp_path, models, seeds=1, horizons=(5, 10), progress=False))
@@ -110,3 +110,29 @@ def test_every_table_and_figure(tmp_path, monkeypatch):
 
 def test_the_spread_over_seeds_is_the_sample_standard_deviation():
     assert (output.spread([1, 2, 3], 2), output.spread([1.5], 1)) == ("2.00 ± 1.00", "1.5")
+
+
+def test_an_order_holds_only_beyond_the_scatter_of_the_seeds():
+    # Student's t with 2 degrees of freedom has its 5 % point at 2.920. The mean's error is 1/√3.
+    seeds, margin = np.array([9.0, 10, 11]), 2.920 / np.sqrt(3)
+    clear, close = ((seeds, np.array([10 + margin * x])) for x in (1.01, 0.99))
+    assert conclusions.beats([clear]).holds
+    assert not conclusions.beats([clear[::-1]]).holds
+    assert conclusions.beats([clear, close]) == (False, pytest.approx(close[1][0] / 10))
+
+
+def test_the_papers_own_tables_pass_all_the_tests_but_two():
+    unit = np.resize([1, -1], 10) * np.sqrt(0.9)  # ten seeds with a standard deviation of 1
+    scores = {}
+    for model, cells in tables_1_3.PAPER_RMSE.items():
+        for number, cell, spread in zip((1, 2, 3), cells, (101, 131, 240), strict=True):
+            mean, *std = map(float, cell.split("±"))
+            rmse = mean + std[0] * unit if std else np.array([mean])
+            scores[number, model] = np.column_stack([rmse, rmse, 1 - (rmse / spread) ** 2])
+    scores |= {(n, "kan"): scores[n, "physics-cnn-lstm"] * 0.5 for n in (1, 2, 3)}
+    loops = [(2 + unit, np.array([30.0]))]
+    found = conclusions.verdicts(scores, (1, 2, 3), "physics-cnn-lstm", loops)
+    assert found["It halves the LSTM's error there"].figure == pytest.approx(1 / 0.482, abs=0.01)
+    # In Table 2 attention's gain is within the scatter, and in Table 3 the CNN-LSTM is once worst.
+    failed = [claim for claim, verdict in found.items() if not verdict.holds]
+    assert failed == ["Attention helps the CNN-LSTM", "The physical model alone is worst"]
