@@ -8,7 +8,7 @@ from tqdm import tqdm
 
 import deadtime
 from deadtime.arrays import Array
-from deadtime.blocks import AdaptiveFeedforward, Heater, NeuralPredictor
+from deadtime.blocks import AdaptiveFeedforward, FilteredInverse, Heater, NeuralPredictor
 from deadtime.diagrams import system_c_ff
 from deadtime.predictors import Predictor
 from deadtime.scenarios import disturbances, output, schemes
@@ -60,11 +60,13 @@ def held(study: Study, model: str) -> list[tuple[Array, Array]]:
 
 
 def _ways(training: Training, predictor: Predictor) -> dict[str, Any]:
+    """The fixed schemes never step aside, so that each shows what its forecast is worth."""
+    ramped = NeuralPredictor(predictor, smooth=True, preview=FilteredInverse(Heater()).latency)
     if training.horizon == RAMP_HORIZON:
         aim = "through the loop" if training.through_loop else f"for {RAMP_HORIZON} s"
         adapting = AdaptiveFeedforward(predictor, Heater())
-        return {f"ramped, trained {aim}": predictor, f"adaptive, trained {aim}": adapting}
-    ways = {"held": NeuralPredictor(predictor), "ramped": predictor}
+        return {f"ramped, trained {aim}": ramped, f"adaptive, trained {aim}": adapting}
+    ways = {"held": NeuralPredictor(predictor), "ramped": ramped}
     if training.model == _PAPERS:
         return {"held, no fallback": NeuralPredictor(predictor, guard=False)} | ways
     return ways

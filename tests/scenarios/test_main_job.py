@@ -14,7 +14,7 @@ from deadtime.diagrams import system_a, system_b, system_c, system_c_ff
 from deadtime.logs import write_csv
 from deadtime.predictors import Record, train
 from deadtime.scenarios import disturbances, feedforward_drift
-from deadtime.scenarios.cases import case
+from deadtime.scenarios.cases import case, truth
 from deadtime.scenarios.schemes import (
     ADAPTIVE,
     LEAD_LAG,
@@ -106,6 +106,25 @@ def test_the_pid_alone_agrees_with_its_sensitivity(main_job):
     assert (found["rms"], found["peak_to_peak"]) == pytest.approx(
         (np.sqrt(np.mean(y**2)), np.ptp(y)), rel=1e-3
     )
+
+
+def test_on_the_harder_cases_the_noise_is_in_the_readings_alone(tmp_path, monkeypatch):
+    monkeypatch.setattr("deadtime.scenarios.output.save", lambda _, folder, name: folder / name)
+    result = report("c_ff", "--hard", "--out", tmp_path)
+    assert (tmp_path / "hard" / "system_c_ff_case_5.csv").exists()
+    outcomes = result["disturbances"]["Case 5 (synthetic)"]
+    true, errors = truth(5)
+    load, noise = (
+        np.fft.rfft(np.interp(np.arange(0, 4000, 0.1), true.t, x, right=0))
+        for x in (true.target, errors[2])
+    )
+    s = 2j * np.pi * np.fft.rfftfreq(40000, 0.1)
+    sensitivity = s / (s + (20 * s + 6) * 0.017 * np.exp(-5 * s) / (1.6 * s + 1))
+    y = np.fft.irfft(sensitivity * load + (sensitivity - 1) * noise)[600:35990]
+    assert outcomes[PID_ALONE]["peak_to_peak"] == pytest.approx(np.ptp(y), rel=1e-4)
+    # Predictors from Case 1 would never trust such noisy readings.
+    trained_on = result["disturbances"]["Case 4 (synthetic)"]
+    assert [trained_on[x]["fallback_share"] for x in (PAPER, LOOP_TRAINED)] == [0, 0]
 
 
 def test_settling_metrics(main_job):
@@ -200,6 +219,7 @@ def test_the_attenuator_of_system_c_calms_what_system_a_passes(log):
     ("arguments", "message"),
     [
         ("", "--inlet COLUMN, --heater-inlet COLUMN or both"),
+        ("--inlet 1 --hard", "Give one of them"),
         ("--inlet inlt", "inlet"),
         ("--inlet 1 --pid 200 60", "unstable"),
         ("--inlet 1 --pid 20", "KP KI"),

@@ -108,6 +108,16 @@ def test_every_table_and_figure(tmp_path, monkeypatch):
     assert float(loops["Physics-CNN-LSTM, held"]) < float(loops["PID alone"]) / 4
 
 
+def test_a_hard_study_trains_and_scores_on_its_own_cases(tmp_path):
+    easy, hard = (Study(tmp_path, ("hold-value",), progress=False, hard=x) for x in (False, True))
+    easy.trained([Training("hold-value")])
+    (predictor,) = hard.trained([Training("hold-value")]).values()
+    assert predictor.usual_change == pytest.approx(np.diff(case(4).target[:5400]).std())
+    target = case(5).target
+    held = np.sqrt(np.mean((target[65:] - target[60:-5]) ** 2))
+    assert tables_1_3.scores(hard)[5, "hold-value"][0, 1] == pytest.approx(held)
+
+
 def test_the_spread_over_seeds_is_the_sample_standard_deviation():
     assert (output.spread([1, 2, 3], 2), output.spread([1.5], 1)) == ("2.00 ± 1.00", "1.5")
 
