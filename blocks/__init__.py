@@ -13,6 +13,7 @@ from deadtime.blocks.discrete import (
     ZeroOrderHold,
 )
 from deadtime.blocks.feedforward import FilteredInverse
+from deadtime.blocks.fmu import FMU
 from deadtime.blocks.friction import DryFriction, Stiction
 from deadtime.blocks.linear import (
     FOPDT,
@@ -44,6 +45,7 @@ from deadtime.model import Ratio as Ratio
 from deadtime.model import RationalBlock as RationalBlock
 
 __all__ = [
+    "FMU",
     "FOPDT",
     "ODE",
     "PID",

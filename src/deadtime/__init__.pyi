@@ -20,6 +20,7 @@ from .errors import FileError as FileError
 from .errors import SimulationError as SimulationError
 from .identify import design_prbs as design_prbs
 from .identify import fit_fopdt as fit_fopdt
+from .identify import fit_model as fit_model
 from .identify import fit_sopdt as fit_sopdt
 from .identify import fit_tfa as fit_tfa
 from .logs import read_log as read_log

@@ -112,7 +112,12 @@ def _solved(
 
 def _results(image: Image, dense: bool) -> Results:
     lifted = not dense and may_lift(image.program) and lifted_results(image)
-    return lifted or Execution(image, dense=dense).results()
+    try:
+        return lifted or Execution(image, dense=dense).results()
+    finally:
+        for stepper in image.program.python.values():
+            if hasattr(stepper, "end_run"):
+                stepper.end_run()
 
 
 def _with_stop(system: System, signals: dict[str, Bus], name: str) -> tuple[System, dict[str, Bus]]:

@@ -76,7 +76,8 @@ def _opened(
         if isinstance(channel.primitive, PythonStepper):
             raise DiagramError(
                 f"{owner} passes {channel.owner}, whose Python runs once at each tick and so "
-                "cannot be solved for. Give it output=, or put a UnitDelay in the loop."
+                "cannot be solved for. Put a UnitDelay in the loop, or say that it has no "
+                "feedthrough: give a Sampled output=, or an FMU feedthrough=False."
             )
         read = {variable for wire in channel.arguments for variable in wire.terms}
         for variable in sorted(read & later - unknowns.keys()):

@@ -213,6 +213,15 @@ class _Conditional:
             self._outputs = self._stepper.step(t, inputs[:-2])
         return self._outputs
 
+    def take_over(self, old: Any) -> None:
+        if isinstance(old, _Conditional) and hasattr(self._stepper, "take_over"):
+            self._stepper.take_over(old._stepper)
+            self._outputs, self._resets = old._outputs, old._resets
+
+    def end_run(self) -> None:
+        if hasattr(self._stepper, "end_run"):
+            self._stepper.end_run()
+
     def _equilibrium(self, inputs: Array) -> ArrayLike:
         if inputs[-2] > 0.5:
             self._outputs = self._stepper.equilibrium(inputs[:-2])

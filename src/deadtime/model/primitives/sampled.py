@@ -29,10 +29,11 @@ from deadtime.model.primitives.sources import Clock
 class Stepper(Protocol):
     """One run of a Python block on a clock.
 
-    Two further methods are used if present. `batch(times, inputs)` maps all ticks' inputs
+    Further methods are used if present. `batch(times, inputs)` maps all ticks' inputs
     (n, k) to their outputs (n, m), and replaces `step` when the block is outside every loop.
     `equilibrium(inputs)` puts the block at rest under constant inputs and returns its outputs;
-    it may be called many times before the first tick.
+    it may be called many times before the first tick. `end_run()` frees what it holds once
+    `simulate` has finished.
     """
 
     def step(self, t: float, inputs: Array, /) -> ArrayLike:
