@@ -3,7 +3,7 @@
 import math
 from dataclasses import KW_ONLY, dataclass
 from functools import partial
-from typing import TYPE_CHECKING, Any, ClassVar
+from typing import TYPE_CHECKING, Any, ClassVar, Final
 
 from deadtime.arrays import Array
 from deadtime.blocks.feedforward import FilteredInverse
@@ -152,32 +152,48 @@ class AdaptiveFeedforward(Block):
 class _HeldRun:
     """The stream during one simulation."""
 
+    _monitor: Final[bool]
+    _channels: Final[int]
+
     def __init__(self, block: AdaptiveFeedforward) -> None:
-        self._stream, self._width = block.stream(), block.width
+        self._stream = block.stream()
+        self._monitor = block.monitor
+        self._channels = len(block.predictor.channels)
 
     def equilibrium(self, inputs: Array) -> Any:
         return self._outputs(0.0)
 
+    def prepare_export(self) -> None:
+        self._stream.prepare_export()
+
     def step(self, t: float, inputs: Array) -> Any:
-        count = len(self._stream.predictor.channels)
-        return self._outputs(self._stream.step(inputs[:count], *inputs[count:].tolist()))
+        readings, loop = inputs[: self._channels], inputs[self._channels :]
+        return self._outputs(self._stream.advance(readings, *loop.tolist()))
 
     def _outputs(self, u: float) -> Any:
-        return (u, self._stream.gain, self._stream.lead, self._stream.share)[: self._width]
+        stream = self._stream
+        return (u, stream.gain, stream.lead, stream.share) if self._monitor else u
 
 
 class _Run:
     """The law during one simulation."""
 
+    _monitor: Final[bool]
+
     def __init__(self, block: AdaptiveFeedforward) -> None:
-        self._law, self._monitor = block.law(), block.monitor
-        self._period = block.predictor.sample_time
+        self._law, self._period = block.law(), block.predictor.sample_time
+        self._monitor = block.monitor
 
     def equilibrium(self, inputs: Array) -> Any:
         return self._outputs(0.0)
 
+    def prepare_export(self) -> None:
+        """All of its state is already made."""
+
     def step(self, t: float, inputs: Array) -> Any:
-        return self._outputs(ramp_push(self._law.goal, self._law.step(*inputs.tolist())))
+        start = self._law.goal
+        goal = self._law.step(*inputs.tolist())
+        return self._outputs(ramp_push(start, goal))
 
     def _outputs(self, push: float) -> Any:
         law = self._law

@@ -4,7 +4,7 @@ import math
 from dataclasses import dataclass
 from functools import partial
 from os import PathLike
-from typing import TYPE_CHECKING, Any, ClassVar
+from typing import TYPE_CHECKING, Any, ClassVar, Final
 
 import numpy as np
 
@@ -12,7 +12,7 @@ from deadtime.arrays import Array
 from deadtime.model import Block, Clock, Netlist, Wire
 
 if TYPE_CHECKING:
-    from deadtime.predictors.runtime import Predictor, Stream
+    from deadtime.predictors.runtime import Forecaster, Predictor
 
 # The ramps are the first 2 % of a lag's step response: straight to 0.25 %, and unlike an
 # integrator a lag has one equilibrium and gathers no drift.
@@ -127,42 +127,50 @@ def ramp_push[T: (float, Array)](start: T, goal: T) -> T:
 class _Run:
     """The block's memory during one simulation."""
 
+    _smooth: Final[bool]
+
     def __init__(self, predictor: Predictor, guard: bool, samples_short: float, smooth: bool):
         self._predictor, self._guard = predictor, guard
         self._samples_short, self._smooth = samples_short, smooth
         self._steady_inputs: list[Array] = []
-        self._stream: Stream | None = None
+        self._forecaster: Forecaster | None = None
         self._last_forecast = self._last_goal = 0.0
 
     def equilibrium(self, inputs: Array) -> Array:
         # A whole window of them, so that the model's own bias is part of the equilibrium.
-        self._steady_inputs, self._stream = [np.array(inputs)] * (self._predictor.window + 1), None
+        self._steady_inputs = [np.array(inputs)] * (self._predictor.window + 1)
+        self._forecaster = None
         forecast = self._predictor.predict_readings(self._steady_inputs, guard=self._guard).values
-        self._last_forecast = self._last_goal = forecast[-1]
+        self._last_forecast = self._last_goal = forecast.item(-1)
         return forecast[-1:]
 
-    def step(self, t: float, inputs: Array) -> Array:
-        if self._stream is None:
-            self._stream = self._predictor.stream(
-                guard=self._guard, from_zero=not self._steady_inputs
-            )
-            for row in self._steady_inputs:
-                self._stream.step(row)
-        return self._outputs(np.array([self._stream.step(inputs)]))
+    def prepare_export(self) -> None:
+        self._start().check_exportable()
+
+    def _start(self) -> Forecaster:
+        from deadtime.predictors.runtime import Forecaster
+
+        self._forecaster = Forecaster(self._predictor, self._guard, not self._steady_inputs)
+        for row in self._steady_inputs:
+            self._forecaster.step(row)
+        return self._forecaster
+
+    def step(self, t: float, inputs: Array) -> float:
+        forecaster = self._start() if self._forecaster is None else self._forecaster
+        forecast = forecaster.step(inputs)[0]
+        start, goal = self._last_goal, self._goal(self._last_forecast, forecast)
+        self._last_forecast, self._last_goal = forecast, goal
+        return ramp_push(start, goal) if self._smooth else goal
 
     def batch(self, times: Array, inputs: Array) -> Array:
         forecasts = self._predictor.predict_readings(
             np.vstack([*self._steady_inputs, inputs]),
             guard=self._guard,
             from_zero=not self._steady_inputs,
-        ).values
-        return self._outputs(forecasts[len(self._steady_inputs) :])[:, None]
+        ).values[len(self._steady_inputs) :]
+        goals = self._goal(np.append(self._last_forecast, forecasts)[:-1], forecasts)
+        starts = np.append(self._last_goal, goals)[:-1]
+        return (ramp_push(starts, goals) if self._smooth else goals)[:, None]
 
-    def _outputs(self, forecasts: Array) -> Array:
-        forecasts = np.concatenate([[self._last_forecast], forecasts])
-        goals = forecasts[1:] + self._samples_short * (forecasts[1:] - forecasts[:-1])
-        goals = np.concatenate([[self._last_goal], goals])
-        self._last_forecast, self._last_goal = forecasts[-1], goals[-1]
-        if not self._smooth:
-            return goals[1:]
-        return ramp_push(goals[:-1], goals[1:])
+    def _goal[T: (float, Array)](self, last: T, forecast: T) -> T:
+        return forecast + self._samples_short * (forecast - last)

@@ -119,8 +119,9 @@ class AdaptiveLaw:
 
     def _compare(self, load_change: float) -> float:
         """What feedforward at its full share would have left of the load."""
-        line, oldest = self._line, self._newest + 1 - len(self._line)  # from the ring's end
-        early, middle, late = line[oldest], line[oldest + 1], line[oldest + 2]
+        line, newest = self._line, self._newest
+        early, middle = line[(newest + 1) % len(line)], line[(newest + 2) % len(line)]
+        late = line[(newest + 3) % len(line)]
         due = late + self._fraction * (middle - late)
         bend = due - middle - self._fraction * (early - middle)
         if math.isnan(load_change):

@@ -4,6 +4,7 @@ import numpy as np
 from numpy.typing import NDArray
 
 from deadtime.predictors.runtime.compiled import compiled
+from deadtime.predictors.runtime.models import UNITS
 
 Singles = NDArray[np.float32]
 
@@ -27,10 +28,13 @@ def tanh(x: np.float32) -> np.float32:
 
 @compiled(error_model="numpy")
 def open_gates(gates: Singles, cell: Singles, output: Singles) -> None:
-    """Update the flat `cell` and `output` from the input, forget, candidate and output rows."""
-    for k in range(len(cell)):
-        entering = _HALF + _HALF * tanh(_HALF * gates[0, k])
-        kept = _HALF + _HALF * tanh(_HALF * gates[1, k])
-        cell[k] = kept * cell[k] + entering * tanh(gates[2, k])
-    for k in range(len(cell)):
-        output[k] = (_HALF + _HALF * tanh(_HALF * gates[3, k])) * tanh(cell[k])
+    """Update `cell` and `output`. Each row is a window: input, forget, candidate, output gates."""
+    for w in range(len(cell)):
+        for k in range(UNITS):
+            entering = _HALF + _HALF * tanh(_HALF * gates[w, k])
+            kept = _HALF + _HALF * tanh(_HALF * gates[w, UNITS + k])
+            cell[w, k] = kept * cell[w, k] + entering * tanh(gates[w, 2 * UNITS + k])
+    for w in range(len(cell)):
+        for k in range(UNITS):
+            leaving = _HALF + _HALF * tanh(_HALF * gates[w, 3 * UNITS + k])
+            output[w, k] = leaving * tanh(cell[w, k])

@@ -18,3 +18,7 @@ def compiled(**options: Any) -> Callable[[Callable[..., Any]], Any]:
             raise no_place_for_compiled_code(error) from error
 
     return decorate
+
+
+per_tick = compiled(_nrt=False, forceinline=True)
+"""For one tick's work, which a stream calls and a batch loops over. It may allocate nothing."""

@@ -10,7 +10,7 @@ from typing import Any
 import numpy as np
 
 from deadtime.arrays import Array
-from deadtime.predictors.runtime.compiled import compiled
+from deadtime.predictors.runtime.compiled import compiled, per_tick
 from deadtime.predictors.runtime.record import FAILED_READING
 from deadtime.predictors.runtime.scaling import (
     RESIDUAL,
@@ -68,36 +68,43 @@ class TargetTracker:
         state["physics_holds"] = True
         state["repeats"] = _LIVELY_TICKS
 
-    def advance(self, readings: Array, column: int, baselines: Array) -> Array:
-        """For each tick, the target (NaN if it is unknown) and the fallback.
+    def step(self, reading: float, baseline: float, baseline_ahead: float) -> tuple[float, float]:
+        """The target (NaN if it is unknown) and the fallback, given the physical model."""
+        return _track(reading, baseline, baseline_ahead, self._state)
 
-        The target is in `column`, and `baselines` has the physical model now and at the horizon.
-        """
-        return _track(readings, column, baselines, self._state)
+    def advance(self, readings: Array, baselines: Array) -> Array:
+        """A row for each `step`."""
+        return _track_all(readings, baselines, self._state)
 
 
 @compiled()
-def _track(readings: Array, column: int, baselines: Array, states: np.ndarray) -> Array:
-    state, tracked = states[0], np.empty((len(readings), 2))
+def _track_all(readings: Array, baselines: Array, states: np.ndarray) -> Array:
+    tracked = np.empty((len(readings), 2))
     for k in range(len(readings)):
-        reading, baseline, baseline_ahead = readings[k, column], baselines[k, 0], baselines[k, 1]
-        state.age += 1
-        modelled = _or_zero(baseline - state.sound_baseline)
-        if abs(reading) < FAILED_READING and _is_sound(state, reading, modelled):
-            _believe(state, reading, baseline, modelled)
-            modelled = 0.0
-        elif state.variance > 0:
-            state.trend *= min(max(state.covariance / state.variance, -1.0), 1.0)
-            state.drift += state.trend
-
-        level, rise = state.sound_reading, 0.0
-        if state.physics_holds:
-            level, rise = level + modelled, _or_zero(baseline_ahead - baseline)
-        if state.calm:  # a false inlet shows in the forecast before the target can belie it
-            rise = min(max(rise, -state.leeway), state.leeway)
-        tracked[k, 0] = level + state.drift if state.age <= state.bridge else np.nan
-        tracked[k, 1] = level + rise
+        tracked[k, 0], tracked[k, 1] = _track(readings[k], baselines[k, 0], baselines[k, 1], states)
     return tracked
+
+
+@per_tick
+def _track(
+    reading: float, baseline: float, baseline_ahead: float, states: np.ndarray
+) -> tuple[float, float]:
+    state = states[0]
+    state.age += 1
+    modelled = _or_zero(baseline - state.sound_baseline)
+    if abs(reading) < FAILED_READING and _is_sound(state, reading, modelled):
+        _believe(state, reading, baseline, modelled)
+        modelled = 0.0
+    elif state.variance > 0:
+        state.trend *= min(max(state.covariance / state.variance, -1.0), 1.0)
+        state.drift += state.trend
+
+    level, rise = state.sound_reading, 0.0
+    if state.physics_holds:
+        level, rise = level + modelled, _or_zero(baseline_ahead - baseline)
+    if state.calm:  # a false inlet shows in the forecast before the target can belie it
+        rise = min(max(rise, -state.leeway), state.leeway)
+    return level + state.drift if state.age <= state.bridge else np.nan, level + rise
 
 
 @compiled(inline="always")

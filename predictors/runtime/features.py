@@ -1,15 +1,15 @@
 """From readings to features, one tick at a time: equations 7, 9, 12 and 14.
 
-Training, batch prediction and streaming all run these loops, which cannot see a later reading.
+Training, batch prediction and streaming all run this code, which cannot see a later reading.
 """
 
-from typing import NamedTuple
+from typing import Final, NamedTuple
 
 import numpy as np
 from numpy.typing import NDArray
 
 from deadtime.arrays import Array
-from deadtime.predictors.runtime.compiled import compiled
+from deadtime.predictors.runtime.compiled import compiled, per_tick
 from deadtime.predictors.runtime.fallback import State, TargetTracker
 from deadtime.predictors.runtime.physics import Physics, PhysicsFilter, check_span
 from deadtime.predictors.runtime.record import FAILED_READING
@@ -37,6 +37,7 @@ _SCORER = np.dtype(
         ("ticks_away", "i8"),  # in a row at another operating point
         ("shift", "f8"),  # the target's operating point, less that in training
         ("sound_ticks", "i8"),
+        ("residuals", "f8", 2),  # with the guard, the range in which the model is trusted
     ],
     align=True,
 )
@@ -69,6 +70,8 @@ class FeatureFilter:
     `saturates` is trusted only with residuals like those in training.
     """
 
+    _target: Final[int]  # its column
+
     def __init__(
         self,
         physics: Physics | None,
@@ -85,9 +88,6 @@ class FeatureFilter:
         self._signals = signals = np.zeros(len(scaling.mean), _SIGNAL)
         signals["mean"], signals["std"], signals["low"], signals["high"] = scaling.table
         signals["value"] = np.nan
-        self._residuals = (
-            scaling.usual_residuals() if saturates else scaling.trusted_range(RESIDUAL)
-        )
         self._physics = None
         if physics is None:
             signals["slope"][[TARGET, RESIDUAL]] = 1
@@ -101,62 +101,78 @@ class FeatureFilter:
         )
         self._state = state = np.zeros(1, _SCORER)
         state["has_physics"], state["guard"], state["bridge"] = physics is not None, guard, bridge
+        usual = scaling.usual_residuals() if saturates else scaling.trusted_range(RESIDUAL)
+        state["residuals"] = usual
+        self._target = int(physics is not None)
+        self.scores = np.zeros(len(signals))
+        """Those of the last `step`."""
+
+    def step(self, readings: Array) -> tuple[float, float, int]:
+        """The other `Features`, from the inlet if there is physics, the target, then the extras."""
+        baselines = (0.0, 0.0) if self._physics is None else self._physics.step(readings[0])
+        tracked = self._tracker.step(readings[self._target], *baselines)
+        return _score(readings, baselines, tracked, self._signals, self._state, self.scores)
 
     def advance(self, readings: Array) -> Features:
-        """Take rows of readings: the inlet if there is physics, the target, then the extras."""
-        if self._physics is None:
-            column, baselines = 0, np.zeros((len(readings), 2))
-        else:
-            column, baselines = 1, self._physics.advance(readings)
-        tracked = self._tracker.advance(readings, column, baselines)
-        return Features(
-            *_score(readings, baselines, tracked, self._residuals, self._signals, self._state)
-        )
+        """As `step`, for rows of readings."""
+        inlets, targets = readings[:, 0].copy(), readings[:, self._target].copy()
+        none = np.zeros((len(readings), 2))
+        baselines = none if self._physics is None else self._physics.advance(inlets)
+        tracked = self._tracker.advance(targets, baselines)
+        return Features(*_score_all(readings, baselines, tracked, self._signals, self._state))
 
 
 @compiled()
-def _score(
-    readings: Array,
-    baselines: Array,
-    tracked: Array,
-    residuals: tuple[float, float],
-    signals: np.ndarray,
-    states: np.ndarray,
+def _score_all(
+    readings: Array, baselines: Array, tracked: Array, signals: np.ndarray, states: np.ndarray
 ) -> tuple[Array, Array, Array, NDArray[np.int64]]:
-    """The fields of `Features`. With the guard, the residual must also lie within `residuals`."""
-    state, count = states[0], len(readings)
-    target, inlet, residual = signals[TARGET], signals[INLET], signals[RESIDUAL]
-    scores, sound_ticks = np.zeros((count, len(signals))), np.empty(count, np.int64)
+    count = len(readings)
+    scores, sound_ticks = np.empty((count, len(signals))), np.empty(count, np.int64)
     forecasts, fallbacks = np.empty(count), np.empty(count)
     for k in range(count):
-        level, fallback = tracked[k, 0], tracked[k, 1]
-        baseline, ahead = baselines[k, 0], baselines[k, 1]
-        signals[TARGET_CHANGE].value = level - target.value
-        signals[RESIDUAL_CHANGE].value = level - baseline - residual.value
-        target.value, signals[BASELINE].value, residual.value = level, baseline, level - baseline
-        _hold(inlet, readings[k, 0] if state.has_physics else 0.0, state.bridge)
-        for i in range(EXTRAS, len(signals)):
-            _hold(signals[i], readings[k, i - len(signals)], state.bridge)
-        if target.slope and not np.isnan(residual.value):
-            _follow_operating_point(state, target, inlet, residual)
-
-        sound = not state.guard or residuals[0] <= _shifted(residual, state.shift) <= residuals[1]
-        for i in range(len(signals)):
-            signal = signals[i]
-            if np.isnan(signal.value):
-                sound = False
-                continue
-            sound &= not (state.guard and _outside(signal, state.shift))
-            score = (_shifted(signal, state.shift) - signal["mean"]) / signal["std"]
-            scores[k, i] = min(max(score, -_LARGEST_SCORE), _LARGEST_SCORE)
-        sound_ticks[k] = state.sound_ticks = state.sound_ticks + 1 if sound else 0
-
-        # Until a sensor has been read, its mean in training is the best guess.
-        if np.isnan(fallback):
-            fallback = target["mean"] if np.isnan(ahead) else ahead + residual["mean"]
-        fallbacks[k] = fallback
-        forecasts[k] = fallback if np.isnan(ahead) else ahead + residual.slope * state.shift
+        modelled, levels = (baselines[k, 0], baselines[k, 1]), (tracked[k, 0], tracked[k, 1])
+        found = _score(readings[k], modelled, levels, signals, states, scores[k])
+        forecasts[k], fallbacks[k], sound_ticks[k] = found
     return scores, forecasts, fallbacks, sound_ticks
+
+
+@per_tick
+def _score(
+    readings: Array,
+    baselines: tuple[float, float],
+    tracked: tuple[float, float],
+    signals: np.ndarray,
+    states: np.ndarray,
+    scores: Array,
+) -> tuple[float, float, int]:
+    state, (baseline, ahead), (level, fallback) = states[0], baselines, tracked
+    target, inlet, residual = signals[TARGET], signals[INLET], signals[RESIDUAL]
+    signals[TARGET_CHANGE].value = level - target.value
+    signals[RESIDUAL_CHANGE].value = level - baseline - residual.value
+    target.value, signals[BASELINE].value, residual.value = level, baseline, level - baseline
+    _hold(inlet, readings[0] if state.has_physics else 0.0, state.bridge)
+    for i in range(EXTRAS, len(signals)):
+        _hold(signals[i], readings[len(readings) + i - len(signals)], state.bridge)
+    if target.slope and not np.isnan(residual.value):
+        _follow_operating_point(state, target, inlet, residual)
+
+    usual = state.residuals[0] <= _shifted(residual, state.shift) <= state.residuals[1]
+    sound = usual or not state.guard
+    for i in range(len(signals)):
+        signal = signals[i]
+        if np.isnan(signal.value):
+            sound, scores[i] = False, 0.0
+            continue
+        sound &= not (state.guard and _outside(signal, state.shift))
+        score = (_shifted(signal, state.shift) - signal["mean"]) / signal["std"]
+        scores[i] = min(max(score, -_LARGEST_SCORE), _LARGEST_SCORE)
+    state.sound_ticks = state.sound_ticks + 1 if sound else 0
+
+    # Until a sensor has been read, its mean in training is the best guess.
+    if np.isnan(fallback):
+        fallback = target["mean"] if np.isnan(ahead) else ahead + residual["mean"]
+    forecast = fallback if np.isnan(ahead) else ahead + residual.slope * state.shift
+    return forecast, fallback, state.sound_ticks
 
 
 @compiled(inline="always")
@@ -179,7 +195,7 @@ def _follow_operating_point(state: State, target: State, inlet: State, residual:
     settled = state.guard and state.ticks_away >= SETTLING_TICKS
     if settled or (state.ticks_away and not state.started):
         state.shift = target.value - target["mean"] if _outside(target, 0.0) else 0.0
-        state.ticks_away = state.sound_ticks = 0
+        state.ticks_away, state.sound_ticks = 0, 0
     state.started = True
 
 

@@ -10,7 +10,7 @@ from deadtime.arrays import Array
 from deadtime.predictors.runtime.adaptation import FALLBACK, LEARNED, OUT, AdaptiveLaw
 from deadtime.predictors.runtime.features import LONGEST_BRIDGE
 from deadtime.predictors.runtime.physics import Physics, PhysicsFilter
-from deadtime.predictors.runtime.predictor import Predictor, Stream
+from deadtime.predictors.runtime.predictor import Forecaster, Predictor
 from deadtime.predictors.runtime.scaling import INLET
 from deadtime.predictors.runtime.sensors import SensorWatch
 from deadtime.sampling import transition
@@ -25,7 +25,9 @@ class WatchedForecasts:
     def __init__(self, predictor: Predictor, from_zero: bool = True) -> None:
         self._predictor, self._from_zero = predictor, from_zero
         self._watches = [SensorWatch() for _ in predictor.channels]
-        self._stream: Stream | None = None
+        self._believed = [0.0] * len(self._watches)
+        self._readings = np.array(self._believed)
+        self._forecaster: Forecaster | None = None
         physics = predictor.physics
         self._settling = physics.settling_time / predictor.sample_time if physics else 0.0
         self._far = float(np.ptp(predictor.scaling.trusted_range(INLET))) / 2
@@ -35,29 +37,38 @@ class WatchedForecasts:
         self._from_zero = False
         return 0.0, OUT
 
+    def prepare_export(self) -> None:
+        self._start().check_exportable()
+
+    def _start(self) -> Forecaster:
+        self._forecaster = Forecaster(self._predictor, True, self._from_zero)
+        return self._forecaster
+
     def step(self, t: float, inputs: Array) -> tuple[float, float]:
-        self._stream = self._stream or self._predictor.stream(from_zero=self._from_zero)
-        *readings, out = self._watched(inputs.tolist())
-        forecast = self._stream.step(readings)
-        return forecast, OUT if out else LEARNED if self._stream.learned else FALLBACK
+        forecaster = self._start() if self._forecaster is None else self._forecaster
+        out = self._watch(inputs.tolist())
+        self._readings[:] = self._believed
+        forecast, learned = forecaster.step(self._readings)
+        return forecast, OUT if out else LEARNED if learned else FALLBACK
 
     def batch(self, times: Array, inputs: Array) -> Array:
-        rows = np.array([self._watched(row) for row in inputs.tolist()])
-        values, learned = self._predictor.predict_readings(rows[:, :-1], from_zero=self._from_zero)
-        sources = np.where(rows[:, -1], OUT, np.where(learned, LEARNED, FALLBACK))
+        rows = np.array([(self._watch(row), *self._believed) for row in inputs.tolist()])
+        values, learned = self._predictor.predict_readings(rows[:, 1:], from_zero=self._from_zero)
+        sources = np.where(rows[:, 0], OUT, np.where(learned, LEARNED, FALLBACK))
         return np.column_stack([values, sources])
 
-    def _watched(self, readings: list[float]) -> list[float]:
-        """The readings as they are believed, and then whether a sensor is out."""
+    def _watch(self, readings: list[float]) -> bool:
+        """Notes the readings as they are believed, and says whether a sensor is out."""
         inlet = self._watches[0]
-        believed, out, before = [], False, inlet.sound
-        for watch, reading in zip(self._watches, readings, strict=True):
-            believed.append(watch.step(reading))
+        out, before = False, inlet.sound
+        for k in range(len(readings)):
+            watch = self._watches[k]
+            self._believed[k] = watch.step(readings[k])
             out |= watch.lost > LONGEST_BRIDGE
         self._unsettled -= 1
         if abs(inlet.sound - before) > self._far and inlet.has_stepped:
             self._unsettled = self._settling
-        return [*believed, out or self._unsettled > 0]
+        return out or self._unsettled > 0
 
 
 class FeedforwardStream:
@@ -71,7 +82,7 @@ class FeedforwardStream:
     ) -> None:
         self.predictor, self._law = predictor, law
         self._forecasts = WatchedForecasts(predictor, from_zero=False)
-        period = predictor.sample_time
+        self._period = period = float(predictor.sample_time)
         # A command is told one sample after it was set, so the model looks one sample ahead.
         model = Physics.of(plant, between="hold").sampled(period, period)
         self._model = PhysicsFilter(model, from_zero=False)
@@ -80,6 +91,7 @@ class FeedforwardStream:
         rates = np.pad(np.vstack([a, c / period]), ((0, 0), (0, 1)))
         self._inverse = transition(rates, np.append(b, d / period), period, 1 / period)
         self._state = np.zeros(len(self._inverse))  # the inverse's states, its mean, the goal
+        self._before = np.zeros(len(self._inverse) + 1)  # those, and the goal's change
 
     @property
     def gain(self) -> float:
@@ -87,7 +99,7 @@ class FeedforwardStream:
 
     @property
     def lead(self) -> float:
-        return self._law.lead * self.predictor.sample_time
+        return self._law.lead * self._period
 
     @property
     def share(self) -> float:
@@ -101,10 +113,19 @@ class FeedforwardStream:
         `measurements` are this tick's `predictor.channels`, and `command` is the whole command
         that the actuator had over the last sample. NaN marks a missing reading.
         """
-        forecast = self._forecasts.step(0.0, self.predictor.checked([measurements])[0])
-        modelled = self._model.advance(np.array([[command]], dtype=float))[0, 1]
+        readings = self.predictor.checked([measurements])[0]
+        return self.advance(readings, float(outlet), float(command))
+
+    def prepare_export(self) -> None:
+        self._forecasts.prepare_export()
+
+    def advance(self, readings: Array, outlet: float, command: float = math.nan) -> float:
+        """As `step`, with no check of its input."""
+        forecast, source = self._forecasts.step(0.0, readings)
+        modelled = self._model.step(command)[1]
         modelled = 0.0 if math.isnan(modelled) else modelled  # until a command is known
-        goal = self._law.step(*forecast, float(outlet), float(modelled), command)
-        self._state[-2] = 0
-        self._state = self._inverse @ np.append(self._state, goal - self._state[-1])
+        goal = self._law.step(forecast, source, outlet, modelled, command)
+        self._before[:-1] = self._state
+        self._before[-3], self._before[-1] = 0.0, goal - self._state[-1]
+        np.dot(self._inverse, self._before, self._state)
         return -float(self._state[-2])

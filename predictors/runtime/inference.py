@@ -1,16 +1,14 @@
 """The trained models in NumPy: windows of z-scores in, the z-score of the correction out."""
 
-from collections import deque
 from collections.abc import Callable, Sequence
-from functools import partial
-from typing import Any
+from typing import Any, Final
 
 import numpy as np
 from numpy.lib.stride_tricks import sliding_window_view
 from numpy.typing import NDArray
 
-from deadtime.predictors.runtime.cell import Singles, open_gates
-from deadtime.predictors.runtime.models import KAN_BASES, KERNEL_SIZE, KERNELS, UNITS, Model, reach
+from deadtime.predictors.runtime.layers import Layer, Lstm
+from deadtime.predictors.runtime.models import KAN_BASES, KERNEL_SIZE, KERNELS, Model, reach
 from deadtime.threads import one_thread
 
 Floats = NDArray[np.floating]
@@ -39,6 +37,8 @@ class Regressor:
 
     def __init__(self, weights: Sequence[Floats], window: int) -> None:
         self.weights, self.window = weights, window
+        if weights:
+            self._readout, self._offset = weights[-2][:, 0].copy(), float(weights[-1][0])
 
     def __call__(self, rows: Floats) -> Floats:
         """One output for each full window in `rows`."""
@@ -48,12 +48,9 @@ class Regressor:
         """What the readout sees, for each full window in `rows`."""
         return self._in_chunks(self._hidden, rows)
 
-    def stream(self, features: int) -> Callable[[Floats], float]:
-        """A function from the newest row to the output for the window that ends there."""
-        return partial(self._next_output, np.zeros((self.window, features)))
-
-    def _next_output(self, rows: Floats, row: Floats) -> float:
-        return float(self._read_out(self._hidden(_push(rows, row)))[0])
+    def stream(self, features: int) -> WindowStream | RecurrentStream:
+        """Its `step` takes the newest row, and gives the output for the window that ends there."""
+        return (LinearStream if type(self) is Regressor else WindowStream)(self, features)
 
     def _hidden(self, rows: Floats) -> Floats:
         if len(rows) == self.window:  # as in a stream, where making the view would take longest
@@ -61,7 +58,7 @@ class Regressor:
         return windows(rows, self.window).reshape(len(rows) - self.window + 1, -1)
 
     def _read_out(self, hidden: Floats) -> Floats:
-        return hidden @ self.weights[-2][:, 0] + self.weights[-1][0]
+        return hidden @ self._readout + self._offset
 
     def _in_chunks(self, function: Callable[[Floats], Floats], rows: Floats) -> Floats:
         starts = range(0, len(rows) - self.window + 1, _CHUNK)
@@ -93,68 +90,40 @@ class Recurrent(Regressor):
         if model.convolutions == "features":
             features = len(layers[lstm]) // KERNELS[-1]
             pairs = [(_banded(kernel, features), np.tile(bias, features)) for kernel, bias in pairs]
-        self._convolutions = [(kernel.reshape(-1, len(bias)), bias) for kernel, bias in pairs]
+        self._convolutions = [Layer(kernel.reshape(-1, len(bias)), bias) for kernel, bias in pairs]
         self._taps = KERNEL_SIZE if model.convolutions == "time" else 1
-        self._input, self._feedback, self._bias = (
-            np.ascontiguousarray(np.atleast_2d(w).T) for w in layers[lstm : lstm + 3]
-        )
+        self._input, self._feedback = Layer(layers[lstm], layers[lstm + 2]), layers[lstm + 1]
         self._attention = layers[lstm + 3 : -2]
         self._steps = window - reach(model) + 1
 
-    def stream(self, features: int) -> Callable[[Floats], float]:
-        """All windows under way advance together, so a tick costs one LSTM step, not a window."""
-        if self._attention:
-            return super().stream(features)
-        recent = [
-            np.zeros((self._taps, len(kernel) // self._taps), np.float32)
-            for kernel, _ in self._convolutions
-        ]
-        output, cell = np.zeros((2, UNITS, self._steps), dtype=np.float32)
-        # A closure would hide the memory from copying and pickling.
-        return partial(self._advance, recent, output, cell, deque(range(self._steps)))
-
-    def _advance(
-        self, recent: list[Floats], output: Floats, cell: Floats, by_age: deque[int], row: Floats
-    ) -> float:
-        x, oldest = row.astype(np.float32), by_age[0]
-        for rows, (kernel, bias) in zip(recent, self._convolutions, strict=True):
-            x = np.maximum(_push(rows, x).ravel() @ kernel + bias, 0)
-        self._step(self._input @ x[:, None] + self._bias, output, cell)
-        result = float(self._read_out(output[:, oldest]))
-        output[:, oldest] = cell[:, oldest] = 0
-        by_age.rotate(-1)
-        return result
+    def stream(self, features: int) -> WindowStream | RecurrentStream:
+        return super().stream(features) if self._attention else RecurrentStream(self)
 
     def _hidden(self, rows: Floats) -> Floats:
         drive = self._drive(rows)
         count = len(rows) - self.window + 1
-        output, cell = np.zeros((2, UNITS, count), dtype=np.float32)
-        history = []
+        lstm, history = Lstm.of(self._feedback, count), []
         for k in range(self._steps):
-            self._step(drive[:, k : k + count], output, cell)
+            lstm.step(drive[k : k + count])
             if self._attention:
-                history.append(output.copy())
+                history.append(lstm.output.copy())
         if not self._attention:
-            return output.T
+            return lstm.output
         kernel, bias, query = self._attention
         outputs = np.array(history)
-        scores = query.T @ np.tanh(kernel.T @ outputs + bias[:, None])
+        scores = np.tanh(outputs @ kernel + bias) @ query
         shares = np.exp(scores - scores.max(axis=0))
-        return ((shares * outputs).sum(axis=0) / shares.sum(axis=0)).T
+        return (shares * outputs).sum(axis=0) / shares.sum(axis=0)
 
     def _drive(self, rows: Floats) -> Floats:
-        """The inputs' part of the gates, a column for each step."""
+        """The inputs' part of the gates, a row for each step."""
         x = rows.astype(np.float32)
-        for kernel, bias in self._convolutions:
+        for layer in self._convolutions:
             count = len(x) - self._taps + 1
             taps = np.concatenate([x[k : k + count] for k in range(self._taps)], axis=1)
-            x = np.maximum(taps @ kernel + bias, 0)
-        return self._input @ x.T + self._bias
-
-    def _step(self, drive: Floats, output: Singles, cell: Singles) -> None:
-        gates = self._feedback @ output
-        gates += drive
-        open_gates(gates.reshape(4, -1), cell.reshape(-1), output.reshape(-1))
+            layer.rectified(taps, x := layer.room(count))
+        self._input.affine(x, drive := self._input.room(len(x)))
+        return drive
 
 
 class OwnKeras(Regressor):
@@ -183,8 +152,57 @@ def _banded(kernel: Floats, positions: int) -> Floats:
     return np.sum(list(map(np.kron, shifts, kernel, strict=True)), axis=0, dtype=np.float32)
 
 
-def _push(rows: Floats, row: Floats) -> Floats:
-    """Drop the oldest row, and add a new one."""
-    rows[:-1] = rows[1:]
-    rows[-1] = row
-    return rows
+class WindowStream:
+    """Runs a model on its whole window at each tick."""
+
+    def __init__(self, model: Regressor, features: int) -> None:
+        self._model, self._window = model, np.zeros(model.window * features)
+
+    def step(self, row: Floats) -> float:
+        _push(self._window, row)
+        hidden = self._model._hidden(self._window.reshape(-1, len(row)))
+        return float(self._model._read_out(hidden)[0])
+
+
+class LinearStream(WindowStream):
+    def step(self, row: Floats) -> float:
+        _push(self._window, row)
+        return float(self._model._read_out(self._window))
+
+
+class RecurrentStream:
+    """All windows under way advance together, so a tick costs one LSTM step, not a window."""
+
+    _convolved: Final[bool]
+
+    def __init__(self, model: Recurrent) -> None:
+        self._model, self._lstm = model, Lstm.of(model._feedback, model._steps)
+        self._convolved = bool(model._convolutions)
+        if self._convolved:
+            self._first, self._second = model._convolutions
+            self._rows, self._taps = (np.zeros(len(x), np.float32) for x, _ in model._convolutions)
+            self._middle = self._first.room()
+        self._input = np.zeros(len(model._input.kernel), np.float32)
+        self._drive, self._oldest = model._input.room(), 0
+
+    def step(self, row: Floats) -> float:
+        if self._convolved:
+            _push(self._rows, row)
+            self._first.rectified(self._rows, self._middle)
+            _push(self._taps, self._middle)
+            self._second.rectified(self._taps, self._input)
+        else:
+            self._input[:] = row
+        self._model._input.affine(self._input, self._drive)
+        self._lstm.step(self._drive)
+        output, cell = self._lstm.output[self._oldest], self._lstm.cell[self._oldest]
+        result = float(self._model._read_out(output))
+        output[:], cell[:] = 0.0, 0.0  # a new window starts in its place
+        self._oldest = (self._oldest + 1) % len(self._lstm.cell)
+        return result
+
+
+def _push(rows: Floats, row: Floats) -> None:
+    """Drop the oldest of some flattened rows, and add a new one."""
+    rows[: -len(row)] = rows[len(row) :]
+    rows[-len(row) :] = row

@@ -9,7 +9,7 @@ from numpy.typing import NDArray
 from deadtime.arrays import Array
 from deadtime.checks import check_choice
 from deadtime.errors import DeadtimeError
-from deadtime.predictors.runtime.compiled import compiled
+from deadtime.predictors.runtime.compiled import compiled, per_tick
 from deadtime.predictors.runtime.record import FAILED_READING
 from deadtime.sampling import split_samples, transition
 from deadtime.threads import one_thread
@@ -124,54 +124,68 @@ class Physics:
         return reached
 
 
+class _Memory(NamedTuple):
+    from_zero: bool
+    z: Array
+    moved: Array  # room for rows × z
+    delay_line: Array
+    ticks: NDArray[np.int64]
+
+
 class PhysicsFilter:
     """Runs the physical model. It starts steady at the first inlet reading, or `from_zero`."""
 
     def __init__(self, model: SampledPhysics, from_zero: bool) -> None:
-        self._model, self._from_zero = model, from_zero
-        self._z = np.zeros(model.rows.shape[1])
-        self._delay_line = np.zeros((model.lags.max() + 1, 2))
-        self._ticks = np.zeros(1, dtype=np.int64)
+        self._model = model
+        z, moved = np.zeros((2, model.rows.shape[1]))
+        delay_line = np.zeros((model.lags.max() + 1, 2))
+        self._memory = _Memory(from_zero, z, moved, delay_line, np.zeros(1, dtype=np.int64))
 
-    def advance(self, readings: Array) -> Array:
-        """For each tick, the output now and at the horizon; NaN until the inlet is first read.
+    def step(self, inlet: float) -> tuple[float, float]:
+        """The output now and at the horizon; NaN until the inlet is first read.
 
-        The inlet is the first column. Through a gap it is taken to stay at its last reading.
+        Through a gap the inlet is taken to stay at its last reading.
         """
-        return _run(readings, self._model, self._from_zero, self._z, self._delay_line, self._ticks)
+        return _move(inlet, self._model, self._memory)
+
+    def advance(self, inlets: Array) -> Array:
+        """A row for each `step`."""
+        return _move_all(inlets, self._model, self._memory)
 
 
 @compiled()
-def _run(
-    readings: Array,
-    model: SampledPhysics,
-    from_zero: bool,
-    z: Array,
-    delay_line: Array,
-    ticks: NDArray[np.int64],
-) -> Array:
-    states, length = len(z) - 2, len(delay_line)
-    outputs, moved = np.full((len(readings), 2), np.nan), np.empty(len(z))
-    for k in range(len(readings)):
-        inlet = readings[k, 0]
-        read = abs(inlet) < FAILED_READING
-        if ticks[0] == 0 and not read:
-            continue
-        if ticks[0] == 0 and not from_zero:
-            for i in range(states):
-                z[i] = model.steady[i] * inlet
-            z[states] = inlet
-            delay_line[:] = model.steady[states] * inlet
-        z[-1] = inlet if read else z[-2]
-        for i in range(len(z)):
-            moved[i] = 0.0
-            for j in range(len(z)):
-                moved[i] += model.rows[i, j] * z[j]
-        for i in range(states):
-            z[i] = moved[i]
-        z[-2] = z[-1]
-        for i in range(2):
-            delay_line[ticks[0] % length, i] = moved[states + i]
-            outputs[k, i] = delay_line[(ticks[0] - model.lags[i]) % length, i] + model.offset
-        ticks[0] += 1
+def _move_all(inlets: Array, model: SampledPhysics, memory: _Memory) -> Array:
+    outputs = np.empty((len(inlets), 2))
+    for k in range(len(inlets)):
+        outputs[k, 0], outputs[k, 1] = _move(inlets[k], model, memory)
     return outputs
+
+
+@per_tick
+def _move(inlet: float, model: SampledPhysics, memory: _Memory) -> tuple[float, float]:
+    from_zero, z, moved, delay_line, ticks = memory
+    states, tick, read = len(z) - 2, ticks[0], abs(inlet) < FAILED_READING
+    if tick == 0 and not read:
+        return np.nan, np.nan
+    if tick == 0 and not from_zero:
+        for i in range(states):
+            z[i] = model.steady[i] * inlet
+        z[states] = inlet
+        for i in range(len(delay_line)):
+            delay_line[i, 0] = model.steady[states] * inlet
+            delay_line[i, 1] = delay_line[i, 0]
+    z[-1] = inlet if read else z[-2]
+    for i in range(len(z)):
+        total = 0.0
+        for j in range(len(z)):
+            total += model.rows[i, j] * z[j]
+        moved[i] = total
+    for i in range(states):
+        z[i] = moved[i]
+    z[-2] = z[-1]
+    for i in range(2):
+        delay_line[tick % len(delay_line), i] = moved[states + i]
+    ticks[0] += 1
+    now = delay_line[(tick - model.lags[0]) % len(delay_line), 0]
+    ahead = delay_line[(tick - model.lags[1]) % len(delay_line), 1]
+    return now + model.offset, ahead + model.offset

@@ -6,7 +6,7 @@ from dataclasses import dataclass, field
 from functools import cached_property
 from itertools import starmap
 from os import PathLike
-from typing import Any, NamedTuple
+from typing import Any, Final, NamedTuple
 
 import numpy as np
 from numpy.typing import ArrayLike, NDArray
@@ -39,6 +39,18 @@ class Prediction(NamedTuple):
 
     def as_dict(self) -> dict[str, list[Any]]:
         return {"values": self.values.tolist(), "learned": self.learned.tolist()}
+
+
+class _Residual(NamedTuple):
+    mean: float
+    std: float
+
+    @classmethod
+    def of(cls, scaling: Scaling) -> _Residual:
+        return cls(float(scaling.mean[RESIDUAL]), float(scaling.std[RESIDUAL]))
+
+    def added(self, baseline: Any, score: Any) -> Any:
+        return baseline + self.mean + self.std * score
 
 
 @dataclass(frozen=True, eq=False)
@@ -108,8 +120,7 @@ class Predictor:
         corrections = np.zeros(len(learned))
         if learned.any():
             corrections[self.window - 1 :] = self.regressor(found.scores[:, self.columns])
-        forecast = found.baseline + self.scaling.mean[RESIDUAL]
-        forecast += self.scaling.std[RESIDUAL] * corrections
+        forecast = _Residual.of(self.scaling).added(found.baseline, corrections)
         learned &= np.isfinite(forecast)
         return Prediction(np.where(learned, forecast, found.fallback), learned)
 
@@ -196,25 +207,44 @@ class Stream:
         self.learned = False  # whether the last forecast came from the model or the fallback
         self.band = math.inf  # the half-width of a 95 % band about it
         self._band, self._target = predictor.error_band(), predictor.channels.index("target")
-        self._filter = predictor.feature_filter(guard, from_zero)
-        self._columns = np.array(predictor.columns)
-        self._regress = predictor.regressor.stream(len(self._columns))
-        self._mean = float(predictor.scaling.mean[RESIDUAL])
-        self._std = float(predictor.scaling.std[RESIDUAL])
+        self._forecaster = Forecaster(predictor, guard, from_zero)
 
     def step(self, measurements: Sequence[float] | Array) -> float:
         """The forecast from this tick's `predictor.channels`. NaN marks a missing reading."""
-        readings = self.predictor.checked([measurements])
-        forecast = self._forecast(readings)
+        readings = self.predictor.checked([measurements])[0]
+        forecast, self.learned = self._forecaster.step(readings)
         self.band = self._band.step(readings.item(self._target), forecast, self.learned)
         return forecast
 
-    def _forecast(self, readings: Array) -> float:
-        found = self._filter.advance(readings)
-        if self.predictor.model == "physical":
-            self.learned = True
-            return float(found.baseline[0])
-        correction = self._regress(found.scores[0][self._columns])
-        forecast = found.baseline.item() + self._mean + self._std * correction
-        self.learned = found.sound_ticks.item() >= self.predictor.window and math.isfinite(forecast)
-        return forecast if self.learned else found.fallback.item()
+
+class Forecaster:
+    """The heart of a stream, with no check of its input and no band. It translates into C."""
+
+    _physical: Final[bool]
+
+    def __init__(self, predictor: Predictor, guard: bool, from_zero: bool) -> None:
+        self._filter = predictor.feature_filter(guard, from_zero)
+        self._columns, self._row = predictor.columns, np.zeros(len(predictor.columns))
+        self._regressor = predictor.regressor.stream(len(self._row))
+        self._residual, self._window = _Residual.of(predictor.scaling), int(predictor.window)
+        self._physical = predictor.model == "physical"
+        self._label = predictor.label
+
+    def check_exportable(self) -> None:
+        if type(self._regressor) is inference.WindowStream:
+            raise DeadtimeError(
+                f"its predictor, {self._label}, has no form in C. Train 'ridge', or an LSTM with "
+                "no attention such as 'physics-cnn-lstm'."
+            )
+
+    def step(self, readings: Array) -> tuple[float, bool]:
+        """The forecast, and whether it came from the model and not the fallback."""
+        baseline, fallback, sound_ticks = self._filter.step(readings)
+        if self._physical:
+            return baseline, True
+        for k in range(len(self._columns)):
+            self._row[k] = self._filter.scores[self._columns[k]]
+        correction = self._regressor.step(self._row)
+        forecast = self._residual.added(baseline, correction)
+        learned = sound_ticks >= self._window and math.isfinite(forecast)
+        return forecast if learned else fallback, learned

@@ -9,11 +9,14 @@ A function is translated once for each set of argument types. The subset is:
   They are passed by reference, and none is made, returned or resized;
 - indices, and slices of the first axis with known ends. Only a constant index may be negative, no
   index is checked, and the arrays given to one call must not overlap;
+- on whole arrays, `a[:] = b`, `a += row`, `np.dot(a, b, out)`, `np.maximum(a, x, out=a)`, and `@`
+  between vectors;
 - assignment, `if`, `while`, `for` over a `range`, `break`, `continue` and `return`;
 - calls of functions, Numba functions, methods and properties in the subset, with no recursion.
 
-None and strings are known at translation, and a branch that they rule out is left out. Other syntax
-raises `TranslationError`. Where Python would raise, as on division by zero, C does not.
+None, strings and the fields that a class declares `Final` are known at translation, and a branch
+that they rule out is left out. Other syntax raises `TranslationError`. Where Python would raise, as
+on division by zero, C does not.
 """
 
 from deadtime.export.translation.kinds import TranslationError

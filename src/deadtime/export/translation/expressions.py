@@ -49,6 +49,7 @@ if TYPE_CHECKING:
     from deadtime.export.translation.translator import Translator
 
 _CASTS = {bool: BOOL, int: INT, np.float32: SINGLE, float: REAL}
+_EXTREMES = {min: library.least, max: library.greatest}
 
 
 class Expressions:
@@ -120,6 +121,8 @@ class Expressions:
             before = self.effects
             starred = isinstance(node, ast.Starred)
             value = self.value(node.value if isinstance(node, ast.Starred) else node)
+            if starred and not value.items and "(" in value.text:
+                raise TranslationError("Give a call's result a name before spreading it.")
             values += self.unpacked(value) if starred else [value]
             changing += [value] * (self.effects > before)
         reading = [value for value in values if is_value(value.kind) and value.in_memory]
@@ -148,6 +151,9 @@ class Expressions:
         return Value(text, common(yes.kind, no.kind), CHOICE)
 
     def arithmetic(self, op: type, left: Value, right: Value) -> Value:
+        if op is ast.MatMult:
+            vectors = [each.reshaped(left.shape[0]) for each in (left, right)]
+            return self.invoke(library.inner_product, vectors, {})
         kind = max(left.number, right.number)
         if op is ast.Pow:
             return self.libm("pow", [left, right], kind)
@@ -182,7 +188,7 @@ class Expressions:
                 if isinstance(kind := dict(fields)[name], Foreign):
                     raise TranslationError(f"{name} is a {kind.name}, which has no form in C.")
                 if isinstance(kind, Known):
-                    return Value("", kind)
+                    return self.unit.literal(kind.value)
                 member, storage = self.unit.member(struct, name)
                 path = f"{owner.passed}->" if owner.text[0] == "*" else f"{owner.within(ATOM)}."
                 return Value(path + member, kind, storage=storage)
@@ -200,11 +206,11 @@ class Expressions:
             raise TranslationError(f"{owner.text or owner.kind} is not an array.")
         if not isinstance(index, ast.Slice):
             return _indexed(owner, self.operands(getattr(index, "elts", [index])))
-        if index.step or not owner.kind.shape:
-            raise TranslationError("A slice needs an array of known size, and no step.")
+        if index.step:
+            raise TranslationError("A slice cannot have a step.")
         ends = index.lower, index.upper
         start, stop = (self.fixed(self.value(end)) if end else None for end in ends)
-        length, *rest = owner.kind.shape
+        length, *rest = owner.shape
         rows = range(length)[start:stop]
         kind = Array(owner.kind.item, (len(rows), *rest))
         return _shifted(owner, whole(rows.start * math.prod(rest)), kind)
@@ -244,6 +250,8 @@ class Expressions:
             raise TranslationError(f"{ast.unparse(node.func)} is not a function.")
         if hasattr(callee.value, "_fields") and isinstance(kind := annotated(callee.value), Struct):
             return self.packed(kind, self.bound(callee.value, given, named))
+        if callee.value is np.maximum and list(named.values()) == given[:1] and "out" in named:
+            return self.invoke(library.raise_to, [given[0].reshaped(-1), *given[1:]], {})
         built_in = None if named else self.built_in(callee.value, given)
         return built_in or self.invoke(callee.value, given, named)
 
@@ -251,6 +259,10 @@ class Expressions:
         match given:
             case [Value(kind=Array(_, (length, *_)))] if function is len:
                 return whole(length)
+            case [a, b, out] if function is np.dot:
+                a, b = a.reshaped(-1, a.shape[-1]), b.reshaped(a.shape[-1], -1)
+                matrices = [a, b, out.reshaped(a.shape[0], b.shape[1])]
+                return self.invoke(library.matrix_product, matrices, {})
             case [value] if function in _CASTS:
                 return self.cast(value, _CASTS[function])
             case [value] if function in library.TESTS:
@@ -262,7 +274,7 @@ class Expressions:
                 result = self.libm(library.LIBM[function], given, max(v.number for v in given))
                 return self.cast(result, INT) if function is math.floor else result
             case [_, _, *_] if function in (min, max):
-                kind, rule = max(each.number for each in given), library.STAND_INS[function]
+                kind, rule = max(each.number for each in given), _EXTREMES[function]
                 alike = [replace(each, kind=kind) for each in given]
                 return reduce(lambda a, b: self.invoke(rule, [a, b], {}), alike)
         return None

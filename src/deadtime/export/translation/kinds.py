@@ -1,9 +1,9 @@
 """The types of translated code, and how they are read off values and annotations."""
 
-from collections.abc import Hashable, Sequence
+from annotationlib import Format, get_annotations
+from collections.abc import Sequence
 from dataclasses import dataclass
 from enum import IntEnum
-from inspect import ismodule
 from typing import Any, get_args, get_origin, get_type_hints
 
 import numpy as np
@@ -41,7 +41,7 @@ class Struct:
 
 @dataclass(frozen=True)
 class Known:
-    """None, a string, a module or a function. It takes no room in C."""
+    """None, a string, a module, a function or a `Final` field. It takes no room in C."""
 
     value: Any
 
@@ -83,8 +83,8 @@ def kind_of(value: Any, package: str = "") -> Kind:
     """Objects are looked into if their class is from the package of the outermost one."""
     if type(value) in _NUMBERS:
         return _NUMBERS[type(value)]
-    if value is None or isinstance(value, str) or ismodule(value) or callable(value):
-        return Known(value) if isinstance(value, Hashable) else Foreign(type(value).__name__)
+    if value is None or isinstance(value, str) or hasattr(value, "__name__"):
+        return Known(value)
     if isinstance(value, np.ndarray) and value.size and value.dtype != object:
         return Array(kind_of(value.flat[0]), value.shape)
     if isinstance(value, list):
@@ -97,7 +97,12 @@ def kind_of(value: Any, package: str = "") -> Kind:
         package = package or home
         if home != package or home in ("builtins", "numpy"):
             return Foreign(type(value).__name__)
-    return Struct(type(value), tuple((k, kind_of(v, package)) for k, v in members(value).items()))
+    hints = get_annotations(type(value), format=Format.STRING)
+    fields = {
+        name: Known(each) if hints.get(name, "").startswith("Final") else kind_of(each, package)
+        for name, each in members(value).items()
+    }
+    return Struct(type(value), tuple(fields.items()))
 
 
 def annotated(hint: Any) -> Kind:

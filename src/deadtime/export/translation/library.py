@@ -1,7 +1,6 @@
 """The library functions that translated code may call."""
 
 import math
-from collections.abc import Callable
 from typing import Any
 
 import numpy as np
@@ -25,4 +24,39 @@ def magnitude(a: int) -> int:
     return -a if a < 0 else a
 
 
-STAND_INS: dict[Any, Callable[..., Any]] = {min: least, max: greatest}
+def fill(a: Any, number: Any) -> None:
+    for k in range(len(a)):
+        a[k] = number
+
+
+def convert(a: Any, source: Any) -> None:
+    for k in range(len(a)):
+        a[k] = source[k]
+
+
+def add_to_rows(a: Any, row: Any) -> None:
+    for i in range(len(a)):
+        for j in range(len(row)):
+            a[i, j] += row[j]
+
+
+def raise_to(a: Any, floor: Any) -> None:
+    for k in range(len(a)):
+        a[k] = max(a[k], floor)
+
+
+def inner_product(a: Any, b: Any) -> Any:
+    total = a[0] * b[0]
+    for k in range(1, len(a)):
+        total += a[k] * b[k]
+    return total
+
+
+def matrix_product(a: Any, b: Any, out: Any) -> None:
+    """The inner loop runs along rows, so that a compiler can vectorise it."""
+    for i in range(len(a)):
+        for j in range(len(b[0])):
+            out[i, j] = a[i, 0] * b[0, j]
+        for k in range(1, len(b)):
+            for j in range(len(b[0])):
+                out[i, j] += a[i, k] * b[k, j]

@@ -2,6 +2,7 @@
 
 import ast
 import inspect
+import math
 import re
 import textwrap
 import tokenize
@@ -11,6 +12,7 @@ from io import StringIO
 from types import FunctionType
 from typing import TYPE_CHECKING
 
+from deadtime.export.translation import library
 from deadtime.export.translation.expressions import Expressions, check_fits, common
 from deadtime.export.translation.kinds import (
     INT,
@@ -25,7 +27,7 @@ from deadtime.export.translation.kinds import (
     is_value,
 )
 from deadtime.export.translation.layout import comment, laid_out
-from deadtime.export.translation.values import OPERATORS, Storage, Value, whole
+from deadtime.export.translation.values import ATOM, OPERATORS, Storage, Value, whole
 
 if TYPE_CHECKING:
     from deadtime.export.translation.translator import Translator
@@ -149,10 +151,7 @@ class Body(Expressions):
             case ast.Assign([target], value):
                 self._assign(target, self.value(value))
             case ast.AugAssign(target, op, value):
-                place, change = self.operands([target, value])
-                self._assign(target, self.arithmetic(type(op), place, change))
-                if type(op) in OPERATORS:
-                    self._lines[-1] = f"{place.text} {OPERATORS[type(op)][0]}= {change.text};"
+                self._update(target, type(op), *self.operands([target, value]))
             case ast.If():
                 return self._branch(node, "if")
             case ast.While(test, body, []):
@@ -210,8 +209,29 @@ class Body(Expressions):
             self._assign_each(target.elts, value)
         elif isinstance(target, ast.Name):
             self._bind(target.id, value)
+        elif isinstance(target, ast.Subscript) and isinstance(target.slice, ast.Slice):
+            self._lines.append(f"{self._copy(self.value(target).reshaped(-1), value)};")
         else:
             self._store(self.value(target), value)
+
+    def _copy(self, place: Value, value: Value) -> str:
+        if isinstance(value.kind, Number):
+            return self.invoke(library.fill, [place, value], {}).text
+        value = value.reshaped(*place.shape)
+        if value.kind != place.kind:
+            return self.invoke(library.convert, [place, value], {}).text
+        self.write(place)
+        size = f"{place.shape[0]} * sizeof *{place.within(ATOM)}"
+        return f"memmove({place.text}, {value.text}, {size})"
+
+    def _update(self, target: ast.expr, op: type, place: Value, change: Value) -> None:
+        if isinstance(place.kind, Array) and op is ast.Add:
+            rows = [place.reshaped(-1, math.prod(change.shape)), change.reshaped(-1)]
+            self._lines.append(f"{self.invoke(library.add_to_rows, rows, {}).text};")
+            return
+        self._assign(target, self.arithmetic(op, place, change))
+        if op in OPERATORS:
+            self._lines[-1] = f"{place.text} {OPERATORS[op][0]}= {change.text};"
 
     def _assign_each(self, targets: list[ast.expr], value: Value) -> None:
         if not value.items and "(" in value.text:

@@ -31,7 +31,7 @@ from deadtime.export.translation.values import ATOM, UNARY, Storage, Value, bool
 
 _KEYWORDS = """auto bool case char const default do double enum extern false float goto inline int
 long register restrict short signed sizeof static struct switch true typedef union unsigned void
-volatile INFINITY NAN"""
+volatile memmove"""
 _RESERVED = {*_KEYWORDS.split(), *library.TESTS.values()}
 _RESERVED |= {name + suffix for name in library.LIBM.values() for suffix in ("", "f")}
 
@@ -94,7 +94,7 @@ class Translator:
                     self.member(kind, name)
             unnamed = {tuple: f"tuple{len(kind.fields)}", np.void: "record"}
             name = unnamed.get(kind.owner, kind.owner.__name__)
-            self._types[kind] = self._global_name(f"{name}_t")
+            self._types[kind] = self._global_name(name, "_t")
         return self._types[kind]
 
     def types(self) -> str:
@@ -117,7 +117,7 @@ class Translator:
         return "".join(f"{text}\n\n" for text in done.values())
 
     def definitions(self) -> str:
-        """The functions and the data, all static. They need <math.h>."""
+        """The functions and the data, all static. They need <math.h> and <string.h>."""
         data: list[str] = []
         for name, value in self._instances.items():
             data.append(wrapped(f"static {self.declared(name, value, data)}"))
@@ -154,9 +154,9 @@ class Translator:
     def local_name(self, name: str, others: Collection[str]) -> str:
         return _unique(name.split()[0].lstrip("_").lower() or "unused", _RESERVED.union(others))
 
-    def _global_name(self, name: str) -> str:
-        words = re.findall(r"[A-Z]?[a-z0-9]+", name)
-        name = _unique("_".join([self._prefix, *map(str.lower, words)]), self._taken)
+    def _global_name(self, name: str, suffix: str = "") -> str:
+        words = "_".join(re.findall(r"[A-Z]?[a-z0-9]+", name)).lower()
+        name = _unique(f"{self._prefix}_{words}", self._taken, suffix)
         self._taken.add(name)
         return name
 
@@ -205,9 +205,9 @@ class Translator:
         return f"{{{', '.join(fields) or '0'}}}"
 
 
-def _unique(name: str, taken: Collection[str]) -> str:
-    numbered = (f"{name}_{k}" for k in count(2))
-    return name if name not in taken else next(each for each in numbered if each not in taken)
+def _unique(name: str, taken: Collection[str], suffix: str = "") -> str:
+    names = (f"{name}_{k}{suffix}" if k > 1 else name + suffix for k in count(1))
+    return next(each for each in names if each not in taken)
 
 
 def _check_unshared(value: Any, seen: list[Any]) -> None:

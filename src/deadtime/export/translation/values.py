@@ -1,11 +1,12 @@
 """A translated expression, and the operators that join two of them."""
 
 import ast
+import math
 import operator
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from typing import Any
 
-from deadtime.export.translation.kinds import BOOL, Kind, Number, TranslationError
+from deadtime.export.translation.kinds import BOOL, Array, Kind, Number, TranslationError
 
 # C's precedence, loosest first.
 CHOICE, OR, AND, BITS, COMPARISON, SUM, PRODUCT, UNARY, ATOM = range(9)
@@ -51,6 +52,20 @@ class Value:
         if not isinstance(self.kind, Number):
             raise TranslationError(f"{self.text or self.kind} is not a number.")
         return self.kind
+
+    @property
+    def shape(self) -> tuple[int, ...]:
+        if not (isinstance(self.kind, Array) and self.kind.shape):
+            raise TranslationError(f"{self.text or self.kind} is not an array of known size.")
+        return self.kind.shape
+
+    def reshaped(self, *shape: int) -> Value:
+        """As in NumPy: one length may be −1."""
+        size, known = math.prod(self.shape), abs(math.prod(shape))
+        shape = tuple(size // known if length < 0 else length for length in shape)
+        if not isinstance(self.kind, Array) or math.prod(shape) != size:
+            raise TranslationError(f"{self.text} has shape {self.shape}, and needs {shape}.")
+        return replace(self, kind=Array(self.kind.item, shape))
 
     @property
     def in_memory(self) -> bool:
