@@ -15,7 +15,7 @@ from deadtime.model.algebra import (
 )
 from deadtime.model.block import Block, LinearBlock, Matrices, WidthError, require_width
 from deadtime.model.compiler import compile_diagram, lower_diagram
-from deadtime.model.conditional import Conditions
+from deadtime.model.conditional import ConditionalStepper, Conditions
 from deadtime.model.determinant import system_determinant
 from deadtime.model.diagram import Diagram, Nested
 from deadtime.model.expression import Expression, Formula, TransferMatrix, position
@@ -40,6 +40,7 @@ __all__ = [
     "Channel",
     "Clock",
     "Compare",
+    "ConditionalStepper",
     "Conditions",
     "Constant",
     "Diagram",

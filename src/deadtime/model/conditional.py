@@ -71,7 +71,7 @@ class Conditions:
         if isinstance(primitive, _NEEDS_TIME):
             self._refuse_trigger()
         if isinstance(primitive, p.PythonStepper):
-            make = partial(_Conditional, primitive.make, primitive.initial)
+            make = partial(ConditionalStepper, primitive.make, primitive.initial)
             resets = 0.0 if self.reset is None else events.count(self.net, self.reset)
             wires = [*arguments, self.active or 1.0, resets]
             return self.net.channels(replace(primitive, make=make), wires, len(outputs))
@@ -198,31 +198,40 @@ def _rest_of(primitive: p.Primitive, *at: float) -> float:
     return primitive.at_rest(at)[0].value
 
 
-class _Conditional:
+class ConditionalStepper:
     """A stepper whose last two inputs say whether it is active, and count the resets."""
 
     def __init__(self, make: Callable[[], Any], initial: ArrayLike) -> None:
-        self._make, self._stepper, self._outputs, self._resets = make, make(), initial, 0.0
-        if hasattr(self._stepper, "equilibrium"):
+        self._make, self.stepper, self._outputs, self._resets = make, make(), initial, 0.0
+        if hasattr(self.stepper, "equilibrium"):
             self.equilibrium = self._equilibrium
+
+    @property
+    def state(self) -> Any:
+        """All that it remembers, if the stepper inside keeps that in `state` too."""
+        return self.stepper.state, self._outputs, self._resets
+
+    @state.setter
+    def state(self, state: Any) -> None:
+        self.stepper.state, self._outputs, self._resets = state
 
     def step(self, t: float, inputs: Array) -> ArrayLike:
         if inputs[-1] != self._resets:
-            self._stepper, self._resets = self._make(), inputs[-1]
+            self.stepper, self._resets = self._make(), inputs[-1]
         if inputs[-2] > 0.5:
-            self._outputs = self._stepper.step(t, inputs[:-2])
+            self._outputs = self.stepper.step(t, inputs[:-2])
         return self._outputs
 
     def take_over(self, old: Any) -> None:
-        if isinstance(old, _Conditional) and hasattr(self._stepper, "take_over"):
-            self._stepper.take_over(old._stepper)
+        if isinstance(old, ConditionalStepper) and hasattr(self.stepper, "take_over"):
+            self.stepper.take_over(old.stepper)
             self._outputs, self._resets = old._outputs, old._resets
 
     def end_run(self) -> None:
-        if hasattr(self._stepper, "end_run"):
-            self._stepper.end_run()
+        if hasattr(self.stepper, "end_run"):
+            self.stepper.end_run()
 
     def _equilibrium(self, inputs: Array) -> ArrayLike:
         if inputs[-2] > 0.5:
-            self._outputs = self._stepper.equilibrium(inputs[:-2])
+            self._outputs = self.stepper.equilibrium(inputs[:-2])
         return self._outputs

@@ -1,5 +1,6 @@
 """The one compiled form: a linear state-space core whose outputs return through channels."""
 
+from collections.abc import Callable, Iterable
 from dataclasses import dataclass
 from typing import NamedTuple
 
@@ -58,6 +59,27 @@ class System:
                     found.add(variable)
                     pending.extend(reads.get(variable, ()))
         return found
+
+    def downstream(
+        self, variables: Iterable[int], passes: Callable[[Primitive], slice]
+    ) -> set[int]:
+        """The variables, and all that they reach through arguments that a channel `passes`."""
+        readers: dict[int, list[int]] = {}
+        for primitive, arguments, outputs, _ in self.channels:
+            for wire in arguments[passes(primitive)]:
+                for variable in wire.terms:
+                    readers.setdefault(variable, []).extend(outputs)
+        found: set[int] = set()
+        pending = list(variables)
+        while pending:
+            if (variable := pending.pop()) not in found:
+                found.add(variable)
+                pending += readers.get(variable, ())
+        return found
+
+    def outputs_of(self, *kinds: type) -> list[int]:
+        """The variables that channels of those kinds put out."""
+        return [v for c in self.channels if isinstance(c.primitive, kinds) for v in c.outputs]
 
     def only(self, signals: dict[str, Bus]) -> System:
         """The part of the system that `signals` depend on, with those as its signals."""

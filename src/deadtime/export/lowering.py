@@ -1,0 +1,200 @@
+"""The last changes to a sampled controller's equations, which leave its outputs as they are."""
+
+from collections import Counter
+from dataclasses import dataclass, replace
+from math import inf
+from typing import Any
+
+import numpy as np
+
+from deadtime.errors import DiagramError
+from deadtime.export.controller import Equations
+from deadtime.export.rewriting import needed_for, refusal, rewritten
+from deadtime.export.symbols import formula_of, present, present_primitive
+from deadtime.export.updates import is_update, traced_update
+from deadtime.graph import dependencies_first
+from deadtime.model import ONE, Bus, Channel, Clock, Netlist, System, Wire, value_of
+from deadtime.model import primitives as p
+
+_FAR = 1e5  # ticks; a source whose corners are the same there as at the start has no others
+_EARLY = 1e-6  # of a period, so that a corner on a tick is not missed by rounding
+
+
+@dataclass(frozen=True)
+class Ring(p.Previous):
+    """(u) → u as it was `length` ticks ago."""
+
+    length: int = 1
+    settled: bool = False
+    """Whether it reads u after an instant's last pass, as a delay does, or in its first."""
+
+
+@dataclass(frozen=True)
+class Schedule(p.Polyline):
+    """(t) → a source's straight pieces, each given in `x` as its start, gain and level."""
+
+    @property
+    def numbers(self) -> p.Numbers:
+        return *self.x, inf
+
+
+def lowered(equations: Equations, deviations: bool) -> System:
+    """With only the channels that C is written for. Every memory of ticks is a `Ring`."""
+    system, clock = equations.system, Clock(equations.period)
+    net, unsettled = Netlist(system.size), in_passes(system)
+
+    def rewrite(channel: Channel) -> Bus | None:
+        match channel.primitive, channel.arguments:
+            case p.Tracking() | p.Fixed(), [u]:
+                return (u,)
+            case p.Sample(own), [u] if own == clock and _is_plain(u, unsettled):
+                return (u,)
+            case p.Before(initial), [u, *_]:
+                return (net.channel(p.Before(initial), u),)
+            case p.Previous(own, initial) as previous, [u] if type(previous) is not Ring:
+                return (net.channel(Ring(own, initial), u),)
+            case p.Delay(time, float(history)), [u]:
+                return (net.channel(Ring(clock, history, round(time / clock.period), True), u),)
+            case p.Waveform() as source, []:
+                return (net.channel(_schedule(source, clock.period, net.owner), net.time()),)
+            case p.PythonStepper() as stepper, inputs if is_update(stepper.make()):
+                return traced_update(net, stepper, inputs)
+        return None
+
+    system = rewritten(net, system, rewrite)
+    net = Netlist(system.size)
+    system = _joined(_shared(rewritten(net, system, rewrite)))  # again, for what tracing added
+    if deviations:
+        system = _in_deviations(system, equations)
+    return _by_block(needed_for(system, list(equations.outputs)))
+
+
+def in_passes(system: System) -> set[int]:
+    """The variables that may change from one pass through an instant to the next."""
+    return system.downstream(system.outputs_of(p.Before, p.Latch), lambda each: each.instant)
+
+
+def _is_plain(wire: Wire, unsettled: set[int]) -> bool:
+    """Whether the wire is a constant, or one variable that has its value in the first pass."""
+    if wire.constant is not None:
+        return True
+    return list(wire.terms.values()) == [1.0] and unsettled.isdisjoint(wire.terms)
+
+
+def _schedule(source: p.Waveform, period: float, owner: str) -> Schedule:
+    before, starts, values, slopes = source.pieces(0.0, 0.0)
+    last = max([_FAR * period, *(2 * abs(start) for start in starts[-1:])])
+    try:
+        ends = np.array_equal(starts, source.pieces(last, last).starts)
+    except DiagramError:
+        ends = False
+    if not ends:
+        raise refusal(owner, "its corners go on without end. Make it an input of the controller.")
+    numbers = [-inf, 0.0, before]
+    for k, (start, value) in enumerate(zip(starts, values, strict=True)):
+        gain = 0.0 if slopes is None else slopes[k]
+        numbers += start - _EARLY * period, gain, value - gain * start
+    return Schedule(tuple(numbers), ())
+
+
+def _shared(system: System) -> System:
+    """A limit or a comparison that is made twice is made once."""
+    net, made = Netlist(system.size), dict[Any, Bus]()
+
+    def rewrite(channel: Channel) -> Bus | None:
+        primitive, arguments, outputs, _ = channel
+        if not isinstance(primitive, p.Saturate | p.Select):
+            return None
+        weights = [dict(enumerate(primitive.numbers)), *(wire.terms for wire in arguments)]
+        key = tuple(
+            frozenset((v, *formula_of(weight).terms.items()) for v, weight in terms.items())
+            for terms in weights
+        )
+        if key in made:
+            return made[key]
+        made[key] = (Wire({outputs[0]: 1.0}),)
+        return None
+
+    return rewritten(net, system, rewrite)
+
+
+def _joined(system: System) -> System:
+    """Equal rings in a row become one, unless something else reads between them."""
+    buses = [*(channel.arguments for channel in system.channels), *system.signals.values()]
+    reads = Counter(variable for bus in buses for wire in bus for variable in wire.terms)
+    channels = {channel.outputs[0]: channel for channel in system.channels}
+    for output in list(channels):
+        ring, arguments, outputs, owner = channels[output]
+        if not isinstance(ring, Ring) or list(arguments[0].terms.values()) != [1.0]:
+            continue
+        (source,) = arguments[0].terms
+        before: Any = source != output and reads[source] == 1 and channels.get(source)
+        if before and isinstance(before.primitive, Ring) and before.owner == owner:
+            longer = replace(ring, length=ring.length + before.primitive.length)
+            if replace(before.primitive, length=longer.length) == longer:
+                channels[output] = Channel(longer, channels.pop(source).arguments, outputs, owner)
+    return replace(system, channels=list(channels.values()))
+
+
+def _by_block(system: System) -> System:
+    """The channels in an order that finishes one block before the next, where it can."""
+    channels = system.channels
+    producer = {v: k for k, channel in enumerate(channels) for v in channel.outputs}
+    needs = {
+        k: {producer[v] for wire in arguments[primitive.instant] for v in wire.terms if v != ONE}
+        for k, (primitive, arguments, _, _) in enumerate(channels)
+    }
+    owned: dict[str, list[int]] = {}
+    for k, channel in enumerate(channels):
+        owned.setdefault(channel.owner, []).append(k)
+    inputs = [k for k, channel in enumerate(channels) if type(channel.primitive) is p.Input]
+    # Blocks in the order of their needs, which a loop of blocks can only be close to.
+    blocks = {
+        own[0]: [owned[channels[need].owner][0] for k in own for need in needs[k]]
+        for own in owned.values()
+    }
+    wanted = [k for first in dependencies_first(blocks) for k in owned[channels[first].owner]]
+    ordered = [channels[k] for k in dependencies_first(needs, inputs + wanted)]
+    return replace(system, channels=ordered)
+
+
+def _in_deviations(system: System, equations: Equations) -> System:
+    """Inputs, outputs and all that only passes values on, less their values at the start."""
+    net, starts = Netlist(system.size), [*equations.inputs.values()]
+    values = {ONE: 1.0}
+
+    def rewrite(channel: Channel) -> Bus | None:
+        primitive, arguments, outputs, _ = channel
+        match primitive:
+            case p.Input():
+                levels = [starts[primitive.index]]
+            case p.PythonStepper():
+                levels = list(primitive.initial)
+            case _ if primitive.memory:
+                levels = [present(primitive.memory.initial)]
+            case _:
+                at = [present(value_of(wire, values)) for wire in arguments] or [0.0]
+                levels = [present_primitive(primitive).at_rest(at)[0].value]
+        values.update(zip(outputs, levels, strict=True))
+        level = levels[0] if abs(levels[0]) < inf else 0.0
+        match primitive, arguments:
+            case p.Input(), []:
+                shifted = net.channel(primitive)
+            case (p.Sample() | Ring() | p.Before()) as memory, [u]:
+                shifted = net.channel(replace(memory, initial=memory.initial - level), u - level)
+            case p.Saturate(low, high), [u]:
+                shifted = net.channel(p.Saturate(low - level, high - level), u - level)
+            case p.Select(), [condition, a, b] if a.constant is None or b.constant is None:
+                shifted = net.channel(primitive, condition, a - level, b - level)
+            case _:
+                return None
+        return (shifted + level,)
+
+    shifted = rewritten(net, system, rewrite)
+    # A signal keeps its name for its deviation.
+    signals = {
+        name: tuple(wire - wire.terms.get(ONE, 0.0) for wire in bus)
+        for name, bus in shifted.signals.items()
+    }
+    outputs = {name: (shifted.signal(name)[0] - at,) for name, at in equations.outputs.items()}
+    return replace(shifted, signals=signals | outputs)

@@ -1,0 +1,149 @@
+"""Vectors from `simulate`, and the C file that checks a controller against them on its target."""
+
+from string import Template
+from typing import Any, NamedTuple
+
+import numpy as np
+
+from deadtime.arrays import Array
+from deadtime.engine import Run, simulate
+from deadtime.errors import DeadtimeError, DiagramError
+from deadtime.export.controller import SampledController
+from deadtime.export.notation import indented, literal, quoted
+from deadtime.export.sources import MARK
+from deadtime.model import Diagram, Series
+from deadtime.model import primitives as p
+
+MOST_STORED = 1000
+"""The ticks that go into the file."""
+_MOST_TICKS = 1_000_000
+_FEWEST_TICKS = 200
+_LEVELS = 16  # of each synthetic input
+
+_TEST = """\
+$mark
+ *
+ * Runs $ctl.c on $count ticks of $origin, and compares it with deadtime's simulation.
+ * On a host:  cc -std=c99 $ctl.c ${ctl}_test.c -lm && ./a.out
+ * On a target with a main of its own, define ${CTL}_TEST_NO_MAIN and call ${ctl}_self_test.
+ */
+#include "$ctl.h"
+
+#include <math.h>
+
+/* Gives the number of outputs that were wrong, and each output's largest error in worst[]. */
+long ${ctl}_self_test(double worst[]);
+
+/* Each row is one tick: the inputs, and then the outputs. */
+static const $real rows[$count][${CTL}_INPUTS + ${CTL}_OUTPUTS] = {
+$rows
+};
+static const double allowed[${CTL}_OUTPUTS] = {$allowed};
+
+long ${ctl}_self_test(double worst[])
+{
+    static ${ctl}_state state;
+    long wrong = 0;
+    ${ctl}_init(&state);
+    for (int tick = 0; tick < $count; tick++) {
+        $real outputs[${CTL}_OUTPUTS];
+        ${ctl}_step(&state, rows[tick], outputs);
+        for (int k = 0; k < ${CTL}_OUTPUTS; k++) {
+            const double error = fabs((double)outputs[k] - (double)rows[tick][${CTL}_INPUTS + k]);
+            if (tick == 0 || error > worst[k]) {
+                worst[k] = error;
+            }
+            wrong += !(error <= allowed[k]);
+        }
+    }
+    return wrong;
+}
+
+#ifndef ${CTL}_TEST_NO_MAIN
+#include <stdio.h>
+
+int main(void)
+{
+    static const char *const names[${CTL}_OUTPUTS] = {$names};
+    double worst[${CTL}_OUTPUTS];
+    const long wrong = ${ctl}_self_test(worst);
+    for (int k = 0; k < ${CTL}_OUTPUTS; k++) {
+        printf("%s: largest error %.3g, allowed %.3g\\n", names[k], worst[k], allowed[k]);
+    }
+    puts(wrong ? "FAILED" : "passed");
+    return wrong != 0;
+}
+#endif
+"""
+
+
+class Vectors(NamedTuple):
+    """A row for each tick."""
+
+    inputs: Array
+    outputs: Array
+    synthetic: bool
+
+
+def vectors(controller: SampledController, run: Run | None) -> Vectors:
+    """The controller alone, on a run's signals or else on synthetic steps about its start."""
+    if run is not None:
+        inputs = _recorded(controller, run)
+        return Vectors(inputs, simulated(controller, inputs), False)
+    # Steps to both sides try the most, but may leave a function's domain.
+    for low, high in ((-1.0, 1.0), (0.5, 1.0)):
+        inputs = _synthetic(controller, low, high)
+        try:
+            return Vectors(inputs, simulated(controller, inputs), True)
+        except DeadtimeError as error:
+            problem = error
+    raise DiagramError(
+        f"The controller does not run on the self-test's synthetic steps. Give test=, a run of "
+        f"simulate that holds its inputs. {problem}"
+    )
+
+
+def simulated(controller: SampledController, inputs: Array) -> Array:
+    """The outputs at each tick, under inputs that are held between ticks."""
+    count, period = inputs.shape[1], controller.equations.period
+    d = Diagram("self-test", [f"u{k}" for k in range(count)])
+    d["y"] = controller(*(d[name] for name in d.inputs))
+    t = np.arange(len(inputs)) * period
+    series: Any = {name: Series(t, u, "hold") for name, u in zip(d.inputs, inputs.T, strict=True)}
+    return simulate(d, t + period / 2, series, ["y"])["y"].reshape(len(t), -1)
+
+
+def _recorded(controller: SampledController, run: Run) -> Array:
+    if not isinstance(run, Run):
+        raise DiagramError(f"test is {run!r:.60}. Give a run of simulate, as simulate(d, t, ...).")
+    _, period, names, _, _ = controller.equations
+    count = min(int((run.t[-1] - run.t[0]) / period + 1e-6) + 1, _MOST_TICKS)
+    t = run.t[0] + period * np.arange(count)
+    return np.reshape([np.interp(t, run.t, run[name]) for name in names], (-1, count)).T
+
+
+def _synthetic(controller: SampledController, low: float, high: float) -> Array:
+    """Long enough for a step to get through the delays and the slowest clock."""
+    system, period, starts, _, _ = controller.equations
+    primitives = [channel.primitive for channel in system.channels]
+    waits = [each.time for each in primitives if isinstance(each, p.Delay)]
+    waits += [max(vars(each).get("clock", [0.0])) for each in primitives]
+    count = int(np.clip(4 * max(waits, default=0) / period, _FEWEST_TICKS, MOST_STORED))
+    levels = np.random.default_rng(0).uniform(low, high, (_LEVELS, len(starts)))
+    return levels[np.arange(count) * _LEVELS // count] + [*starts.values()]
+
+
+def test_file(prefix: str, real: str, test: Vectors, allowed: Array, names: list[str]) -> str:
+    table = np.hstack([test.inputs, test.outputs])[:MOST_STORED].tolist()
+    rows = [f"{{{', '.join(literal(value, real) for value in row)}}}," for row in table]
+    return Template(_TEST).substitute(
+        mark=MARK,
+        ctl=prefix,
+        CTL=prefix.upper(),
+        real=real,
+        count=len(rows),
+        origin="synthetic steps" if test.synthetic else "a simulated run",
+        rows=indented(rows),
+        allowed=", ".join(f"{value:.3g}" for value in allowed),
+        names=", ".join(map(quoted, names)),
+    )
