@@ -1,5 +1,7 @@
 """The LSTM's gates in one compiled loop. In NumPy, tanh alone takes longer than all the rest."""
 
+import math
+
 import numpy as np
 from numpy.typing import NDArray
 
@@ -16,7 +18,7 @@ _QUARTER, _HALF, _ONE, _FLAT = map(np.float32, (0.25, 0.5, 1, 10))
 @compiled(error_model="numpy")
 def tanh(x: np.float32) -> np.float32:
     """Right to single precision: the fraction at x/4, and the double-angle formula twice."""
-    y = (_FLAT if x > _FLAT else -_FLAT if x < -_FLAT else x) * _QUARTER
+    y = math.copysign(min(abs(x), _FLAT), x) * _QUARTER
     z = y * y
     top, bottom = (
         y * (_ONE + z * (_N1 + z * (_N2 + z * _N3))),

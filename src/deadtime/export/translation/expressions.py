@@ -34,6 +34,7 @@ from deadtime.export.translation.values import (
     AND,
     ATOM,
     CHOICE,
+    COMPARISON,
     OR,
     PRODUCT,
     SUM,
@@ -99,6 +100,8 @@ class Expressions:
                 value = self.condition(operand)
                 if value.constant is not None:
                     return boolean(not value.constant)
+                if value.level == COMPARISON and value.text.endswith(" != 0"):
+                    return replace(value, text=value.text.removesuffix("!= 0") + "== 0")
                 return Value(f"!{value.within(ATOM)}", BOOL, UNARY)
             case ast.BoolOp():
                 return self.condition(node, as_value=True)

@@ -1,5 +1,6 @@
 """Indents and wraps lines of C."""
 
+import re
 import textwrap
 
 WIDTH = 100
@@ -12,6 +13,8 @@ def comment(text: str) -> str:
 def wrapped(line: str, depth: int = 0) -> str:
     indent = "    " * depth
     hanging = indent + ("   " if line.startswith("/*") else "    ")
+    if line.startswith("static"):  # a heading or data, which break only after a comma
+        line = re.sub("(?<!,) ", "\N{NO-BREAK SPACE}", line)
     return textwrap.fill(
         line,
         WIDTH,
@@ -19,7 +22,7 @@ def wrapped(line: str, depth: int = 0) -> str:
         subsequent_indent=hanging,
         break_long_words=False,
         break_on_hyphens=False,
-    )
+    ).replace("\N{NO-BREAK SPACE}", " ")
 
 
 def laid_out(lines: list[str]) -> str:

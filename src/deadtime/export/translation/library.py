@@ -10,9 +10,8 @@ LIBM |= {getattr(math, name): name for name in ("sqrt", "exp", "log", "copysign"
 TESTS = {math.isnan: "isnan", np.isnan: "isnan", math.isfinite: "isfinite"}
 
 
-# C has nothing that means the same as these, so they are translated like any other source.
+# C has nothing that means the same as these (fmin drops a NaN), so they too are translated.
 def least(a: Any, b: Any) -> Any:
-    """Unlike fmin, it keeps a NaN that comes first."""
     return b if b < a else a
 
 
@@ -53,10 +52,15 @@ def inner_product(a: Any, b: Any) -> Any:
 
 
 def matrix_product(a: Any, b: Any, out: Any) -> None:
-    """The inner loop runs along rows, so that a compiler can vectorise it."""
+    """The inner loops run along rows, to be vectorised. Four terms at once save on stores."""
     for i in range(len(a)):
-        for j in range(len(b[0])):
-            out[i, j] = a[i, 0] * b[0, j]
-        for k in range(1, len(b)):
-            for j in range(len(b[0])):
-                out[i, j] += a[i, k] * b[k, j]
+        x, y, k = a[i], out[i], 0
+        y[:] = 0.0
+        while k + 4 <= len(x):
+            for j in range(len(y)):
+                pair = x[k] * b[k, j] + x[k + 1] * b[k + 1, j]
+                y[j] += pair + (x[k + 2] * b[k + 2, j] + x[k + 3] * b[k + 3, j])
+            k += 4
+        for rest in range(k, len(x)):
+            for j in range(len(y)):
+                y[j] += x[rest] * b[rest, j]

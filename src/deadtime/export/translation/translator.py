@@ -31,7 +31,7 @@ from deadtime.export.translation.values import ATOM, UNARY, Storage, Value, bool
 
 _KEYWORDS = """auto bool case char const default do double enum extern false float goto inline int
 long register restrict short signed sizeof static struct switch true typedef union unsigned void
-volatile memmove"""
+volatile memmove far near"""
 _RESERVED = {*_KEYWORDS.split(), *library.TESTS.values()}
 _RESERVED |= {name + suffix for name in library.LIBM.values() for suffix in ("", "f")}
 
@@ -70,7 +70,9 @@ class Translator:
             self._functions[key] = None
             text = body.translated()
             name = self._global_name(function.__qualname__)
-            heading, block = f"static {self.type_name(body.returns)} {name}{text}".split("\n", 1)
+            heading, block = f"static inline {self.type_name(body.returns)} {name}{text}".split(
+                "\n", 1
+            )
             about = [wrapped(comment(function.__doc__))] if function.__doc__ else []
             self._definitions.append("\n".join([*about, wrapped(heading), block]))
             storages = [each.value.storage or Storage() for each in body.parameters]
