@@ -35,4 +35,5 @@ from .predictors import design_feedforward as design_feedforward
 from .simulink import read_simulink as read_simulink
 from .tuning import compare as compare
 from .tuning import optimise as optimise
+from .tuning import relay_test as relay_test
 from .tuning import tune_pid as tune_pid

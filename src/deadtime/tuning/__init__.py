@@ -13,6 +13,7 @@ from deadtime.tuning.optimisation import (
 from deadtime.tuning.optimiser import tune_pid
 from deadtime.tuning.plants import feedback_loop
 from deadtime.tuning.region import Region, stabilising_region
+from deadtime.tuning.relay import RelayTest, relay_test
 from deadtime.tuning.result import Tuning
 from deadtime.tuning.rules import RULES, amigo, lambda_tuning, simc, ziegler_nichols
 
@@ -23,6 +24,7 @@ __all__ = [
     "LoopComparison",
     "Optimum",
     "Region",
+    "RelayTest",
     "Tuning",
     "amigo",
     "compare",
@@ -31,6 +33,7 @@ __all__ = [
     "lambda_tuning",
     "margins_of",
     "optimise",
+    "relay_test",
     "simc",
     "stabilising_region",
     "step_of",

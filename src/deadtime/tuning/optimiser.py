@@ -61,8 +61,9 @@ def tune_pid(
     signal
         Where the loop is broken for Ms: one signal or several. By default, the PID's output.
     variations
-        Changes to the plant, each such as {"heater.delay": 6}. The bound then holds for the
-        diagram and for every variation, and their mean IAE is minimised.
+        Changes to the plant, each such as {"heater.delay": 6}, or "intervals" for the plants at
+        the ends of a fit's intervals. The bound then holds for the diagram and for every
+        variation, and their mean IAE is minimised.
     at, size, duration
         As for `step_metrics`. Ms is taken at the operating point `at`.
 

@@ -5,6 +5,7 @@ from typing import Any, NamedTuple
 
 import numpy as np
 
+from deadtime.analysis import margins
 from deadtime.blocks import PID, RationalBlock
 from deadtime.errors import AnalysisError
 from deadtime.model import Block, Diagram
@@ -30,10 +31,10 @@ class Lags(NamedTuple):
 
 
 def as_block(plant: Any) -> Block:
-    """The plant itself, or the block that a fit found. A fit that explains nothing is refused."""
+    """The plant itself, or the block that a test found. A fit that explains nothing is refused."""
     if hasattr(plant, "check_usable"):
         plant.check_usable()
-    block = getattr(plant, "block", plant)
+    block = plant if isinstance(plant, Block) else getattr(plant, "block", plant)
     if not isinstance(block, Block) or block.arity[0] != 1:
         raise AnalysisError(
             f"The plant is {plant!r:.60}. Give a block with one input, such as FOPDT, or a fit."
@@ -67,6 +68,17 @@ def feedback_loop(plant: Any, pid: PID) -> Diagram:
     d["u"] = pid.renamed("pid")(d["r"], d["y"])
     d["y"] = as_block(plant).renamed("plant")(d["u"] + d["d"])
     return d
+
+
+def ultimate_point(plant: Any, near: float) -> tuple[float, float]:
+    """The gain nearest to `near` at which a P loop just oscillates, and the period."""
+    found = margins(feedback_loop(plant, PID(near)), "u")
+    if not 0 < found.gain_frequency < math.inf:
+        raise AnalysisError(
+            f"No gain makes a loop round {as_block(plant).label} oscillate. Include the real delay "
+            "(at least half the sample time; a fit takes it as delay=)."
+        )
+    return near * found.gain, math.tau / found.gain_frequency
 
 
 def reduced(plant: Any, order: int) -> Lags:

@@ -7,11 +7,11 @@ import math
 from collections.abc import Callable
 from typing import Any
 
-from deadtime.analysis import margins
 from deadtime.blocks import PID
 from deadtime.checks import finite_number
 from deadtime.errors import AnalysisError
-from deadtime.tuning.plants import Lags, feedback_loop, reduced
+from deadtime.tuning.plants import Lags, reduced, ultimate_point
+from deadtime.tuning.relay import RelayTest
 
 FILTER_RATIO = 10.0
 
@@ -138,7 +138,7 @@ def ziegler_nichols(plant: Any, terms: str = "PI") -> PID:
     Parameters
     ----------
     plant
-        A block of real lags and a delay, or a fit.
+        A block of real lags and a delay, a fit, or a `relay_test`.
     terms
         "PI" or "PID".
 
@@ -155,11 +155,13 @@ def ziegler_nichols(plant: Any, terms: str = "PI") -> PID:
     >>> round(pid.kp, 3), round(pid.ki, 3)
     (3.679, 1.147)
     """
-    model = _with_delay("Ziegler-Nichols", reduced(plant, 2))
-    # Any gain would do, as the margin scales it. With this one the margin is of the order of 10.
-    cautious = 0.1 / (model.slope * model.delay if model.first > model.delay else model.gain)
-    found = margins(feedback_loop(plant, PID(cautious)), "u")
-    ultimate, period = cautious * found.gain, math.tau / found.gain_frequency
+    if isinstance(plant, RelayTest):
+        ultimate, period = plant.ultimate_gain, plant.ultimate_period
+    else:
+        model = _with_delay("Ziegler-Nichols", reduced(plant, 2))
+        # With this gain the margin is of the order of 10.
+        cautious = 0.1 / (model.slope * model.delay if model.first > model.delay else model.gain)
+        ultimate, period = ultimate_point(plant, cautious)
     if has_derivative(terms):
         return _ideal(0.6 * ultimate, period / 2, period / 8)
     return _ideal(0.45 * ultimate, period / 1.2, 0.0)
