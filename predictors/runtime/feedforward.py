@@ -2,7 +2,7 @@
 
 import math
 from collections.abc import Sequence
-from typing import TYPE_CHECKING
+from typing import TYPE_CHECKING, Final
 
 import numpy as np
 
@@ -76,6 +76,8 @@ class FeedforwardStream:
 
     `gain`, `lead` (in seconds) and `share` say what it has learned and whether it is acting.
     """
+
+    _inverse: Final[Array]
 
     def __init__(
         self, predictor: Predictor, law: AdaptiveLaw, plant: LinearBlock, inverse: LinearBlock

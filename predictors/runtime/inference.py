@@ -102,7 +102,7 @@ class Recurrent(Regressor):
     def _hidden(self, rows: Floats) -> Floats:
         drive = self._drive(rows)
         count = len(rows) - self.window + 1
-        lstm, history = Lstm.of(self._feedback, count), []
+        lstm, history = Lstm(self._feedback, count), []
         for k in range(self._steps):
             lstm.step(drive[k : k + count])
             if self._attention:
@@ -155,6 +155,8 @@ def _banded(kernel: Floats, positions: int) -> Floats:
 class WindowStream:
     """Runs a model on its whole window at each tick."""
 
+    _model: Final[Regressor]
+
     def __init__(self, model: Regressor, features: int) -> None:
         self._model, self._window = model, np.zeros(model.window * features)
 
@@ -173,10 +175,13 @@ class LinearStream(WindowStream):
 class RecurrentStream:
     """All windows under way advance together, so a tick costs one LSTM step, not a window."""
 
+    _model: Final[Recurrent]
     _convolved: Final[bool]
+    _first: Final[Layer]
+    _second: Final[Layer]
 
     def __init__(self, model: Recurrent) -> None:
-        self._model, self._lstm = model, Lstm.of(model._feedback, model._steps)
+        self._model, self._lstm = model, Lstm(model._feedback, model._steps)
         self._convolved = bool(model._convolutions)
         if self._convolved:
             self._first, self._second = model._convolutions

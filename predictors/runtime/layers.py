@@ -1,6 +1,6 @@
 """The networks' layers, for batches and streams alike. They write into room that is given."""
 
-from typing import NamedTuple
+from typing import Final, NamedTuple
 
 import numpy as np
 
@@ -26,22 +26,18 @@ class Layer(NamedTuple):
         np.maximum(out, _ZERO, out=out)
 
 
-class Lstm(NamedTuple):
+class Lstm:
     """The state of several windows, a row for each."""
 
-    feedback: Singles
-    gates: Singles
-    cell: Singles
-    output: Singles
+    _feedback: Final[Singles]
 
-    @classmethod
-    def of(cls, feedback: Singles, windows: int) -> Lstm:
-        units, gates = feedback.shape
-        return cls(feedback, *(np.zeros((windows, n), np.float32) for n in (gates, units, units)))
+    def __init__(self, feedback: Singles, windows: int) -> None:
+        self._feedback, (units, gates) = feedback, feedback.shape
+        self._gates = np.zeros((windows, gates), np.float32)
+        self.cell, self.output = np.zeros((2, windows, units), np.float32)
 
     def step(self, drive: Singles) -> None:
         """`drive` is the input's part of the gates: one row for all windows, or a row for each."""
-        feedback, gates, cell, output = self
-        np.dot(output, feedback, gates)
-        gates += drive
-        open_gates(gates, cell, output)
+        np.dot(self.output, self._feedback, self._gates)
+        self._gates += drive
+        open_gates(self._gates, self.cell, self.output)

@@ -1,7 +1,7 @@
 """The physical model inside a predictor, advanced exactly from one sample to the next."""
 
 from dataclasses import dataclass
-from typing import TYPE_CHECKING, NamedTuple
+from typing import TYPE_CHECKING, Final, NamedTuple
 
 import numpy as np
 from numpy.typing import NDArray
@@ -134,6 +134,8 @@ class _Memory(NamedTuple):
 
 class PhysicsFilter:
     """Runs the physical model. It starts steady at the first inlet reading, or `from_zero`."""
+
+    _model: Final[SampledPhysics]
 
     def __init__(self, model: SampledPhysics, from_zero: bool) -> None:
         self._model = model

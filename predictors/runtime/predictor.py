@@ -221,6 +221,7 @@ class Forecaster:
     """The heart of a stream, with no check of its input and no band. It translates into C."""
 
     _physical: Final[bool]
+    _columns: Final[list[int]]
 
     def __init__(self, predictor: Predictor, guard: bool, from_zero: bool) -> None:
         self._filter = predictor.feature_filter(guard, from_zero)

@@ -4,6 +4,7 @@ import math
 import shutil
 import subprocess
 from dataclasses import dataclass, field
+from typing import Final
 
 import numpy as np
 import pytest
@@ -92,7 +93,7 @@ class Counter:
 class Traps:
     """Each line is one where the same text would mean something else in C."""
 
-    weights: np.ndarray = field(default_factory=lambda: np.arange(6.0).reshape(2, 3))
+    weights: Final[np.ndarray] = field(default_factory=lambda: np.arange(6.0).reshape(2, 3))
     line: list = field(default_factory=lambda: [0.0] * 3)
     counters: list = field(default_factory=lambda: [Counter(), Counter(-7)])
     records: np.ndarray = field(default_factory=lambda: np.ones(2, [("v", "f8", 2), ("n", "i8")]))
@@ -127,8 +128,9 @@ class Traps:
 
 def test_an_object_keeps_its_state_and_pythons_meaning(printed):
     unit, traps = Translator("t"), Traps()
+    start = Traps(traps.weights)
     step = unit.function(Traps.step, kind_of(traps), REAL)
-    statements = [f"{unit.type_name(kind_of(traps))} state = {unit.instance(Traps())};"]
+    statements = [f"{unit.type_name(kind_of(traps))} state = {unit.instance(start)};"]
     inputs = np.random.default_rng(1).normal(size=12).tolist()
     for x in inputs:
         shown = "".join(f"show(r.item{k});" for k in range(6))
@@ -137,7 +139,7 @@ def test_an_object_keeps_its_state_and_pythons_meaning(printed):
         ]
     expected = [traps.step(x) for x in inputs]
     np.testing.assert_allclose(printed(unit, statements), np.ravel(expected), rtol=1e-15)
-    assert "const double *weights;" in unit.types()  # so it takes no room in the state
+    assert "weights" not in unit.types()  # a constant takes no room in the state
 
 
 def makes_a_list(traps):
@@ -171,6 +173,10 @@ def gives_an_operand(traps):
     return traps.double or 1.0
 
 
+def changes_a_constant(traps):
+    traps.weights[0, 0] = 1.0
+
+
 def moves_its_counter(traps):
     for k in range(3):
         k += 1
@@ -186,6 +192,7 @@ def moves_its_counter(traps):
         (calls_a_library, "gamma.* is outside the subset"),
         (may_give_none, "must give numbers"),
         (gives_an_operand, "need bools"),
+        (changes_a_constant, "cannot be changed"),
         (moves_its_counter, "k counts a loop"),
     ],
 )

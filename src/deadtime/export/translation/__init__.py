@@ -14,9 +14,10 @@ A function is translated once for each set of argument types. The subset is:
 - assignment, `if`, `while`, `for` over a `range`, `break`, `continue` and `return`;
 - calls of functions, Numba functions, methods and properties in the subset, with no recursion.
 
-None, strings and the fields that a class declares `Final` are known at translation, and a branch
-that they rule out is left out. Other syntax raises `TranslationError`. Where Python would raise, as
-on division by zero, C does not.
+None, strings, a module's constants, and all that lies in a field declared `Final` are known at
+translation. A branch that they rule out is left out, and their arrays become read-only tables, so
+the state holds no pointer. Other syntax raises `TranslationError`. Where Python would raise, as on
+division by zero, C does not.
 """
 
 from deadtime.export.translation.kinds import TranslationError

@@ -5,7 +5,7 @@ import builtins
 import math
 from dataclasses import replace
 from functools import reduce
-from inspect import getattr_static, isfunction, ismodule, signature
+from inspect import getattr_static, isfunction, signature
 from itertools import pairwise
 from types import FunctionType
 from typing import TYPE_CHECKING, Any
@@ -39,6 +39,7 @@ from deadtime.export.translation.values import (
     PRODUCT,
     SUM,
     UNARY,
+    Storage,
     Value,
     binary,
     boolean,
@@ -67,7 +68,7 @@ class Expressions:
     def constant(self, name: str, value: Any) -> Value:
         """A module's constant keeps its name."""
         if not is_value(kind := kind_of(value)):
-            return self.unit.literal(value)
+            return self.unit.literal(value, name)
         own = name.lstrip("_").upper()
         while self.constants.setdefault(own, value) is not value:
             own += "_"
@@ -183,18 +184,18 @@ class Expressions:
 
     def attribute(self, owner: Value, name: str) -> Value:
         match owner.kind:
-            case Known(module) if ismodule(module):
-                return self.unit.literal(getattr(module, name))
+            case Known(known) if hasattr(known, name):
+                return self.unit.literal(getattr(known, name), name)
             case Struct(_, fields) as struct if name in dict(fields):
                 if owner.items:
                     return owner.items[list(dict(fields)).index(name)]
                 if isinstance(kind := dict(fields)[name], Foreign):
                     raise TranslationError(f"{name} is a {kind.name}, which has no form in C.")
                 if isinstance(kind, Known):
-                    return self.unit.literal(kind.value)
-                member, storage = self.unit.member(struct, name)
+                    return self.unit.literal(kind.value, name)
+                member = self.unit.member(struct, name)
                 path = f"{owner.passed}->" if owner.text[0] == "*" else f"{owner.within(ATOM)}."
-                return Value(path + member, kind, storage=storage)
+                return Value(path + member, kind, storage=Storage())
             case Struct(cls) if isinstance(found := getattr_static(cls, name, None), property):
                 return self.invoke(found.fget, [owner], {})
         raise TranslationError(f"The attribute {name} is outside the subset.")
@@ -247,8 +248,11 @@ class Expressions:
             owner, name = self.value(node.func.value), node.func.attr
             if isinstance(owner.kind, Array) and name == "tolist":
                 return owner
-            if isinstance(owner.kind, Struct) and hasattr(owner.kind.owner, name):
-                return self.invoke(getattr(owner.kind.owner, name), [owner, *given], named)
+            match owner.kind:
+                case Struct(cls) if hasattr(cls, name):
+                    return self.invoke(getattr(cls, name), [owner, *given], named)
+                case Known(known) if isfunction(method := getattr(type(known), name, None)):
+                    return self.invoke(method, [owner, *given], named)
         if not isinstance(callee := self.value(node.func).kind, Known):
             raise TranslationError(f"{ast.unparse(node.func)} is not a function.")
         if hasattr(callee.value, "_fields") and isinstance(kind := annotated(callee.value), Struct):

@@ -1,6 +1,7 @@
 """The types of translated code, and how they are read off values and annotations."""
 
 from annotationlib import Format, get_annotations
+from collections import ChainMap
 from collections.abc import Sequence
 from dataclasses import dataclass
 from enum import IntEnum
@@ -39,11 +40,21 @@ class Struct:
         return issubclass(self.owner, tuple) and all(is_value(kind) for _, kind in self.fields)
 
 
-@dataclass(frozen=True)
+@dataclass(frozen=True, eq=False)
 class Known:
-    """None, a string, a module, a function or a `Final` field. It takes no room in C."""
+    """None, a string, a module, a function or a `Final` field. It takes no room in the state."""
 
     value: Any
+
+    def __eq__(self, other: object) -> bool:
+        return isinstance(other, Known) and self._key == other._key
+
+    def __hash__(self) -> int:
+        return hash(self._key)
+
+    @property
+    def _key(self) -> Any:
+        return repr(self.value) if isinstance(self.value, str | int | float) else id(self.value)
 
 
 @dataclass(frozen=True)
@@ -97,7 +108,7 @@ def kind_of(value: Any, package: str = "") -> Kind:
         package = package or home
         if home != package or home in ("builtins", "numpy"):
             return Foreign(type(value).__name__)
-    hints = get_annotations(type(value), format=Format.STRING)
+    hints = ChainMap(*(get_annotations(c, format=Format.STRING) for c in type(value).__mro__))
     fields = {
         name: Known(each) if hints.get(name, "").startswith("Final") else kind_of(each, package)
         for name, each in members(value).items()

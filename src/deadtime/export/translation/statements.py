@@ -74,7 +74,8 @@ class Body(Expressions):
         """All of the function from its opening bracket on."""
         if not self._statements(self._tree.body) and self.returns != NOTHING:
             raise TranslationError(f"{self._function.__qualname__} may end without a value.")
-        used = set(re.findall(r"\w+", " ".join(x for x in self._lines if not x.startswith("/*"))))
+        code = " ".join(line for line in self._lines if not line.startswith("/*"))
+        used = set(re.findall(r"(?<![>.\w])\w+", code))  # members aside
         top = [self.unit.declared(k, v) for k, v in self.constants.items() if k in used]
         for each in self._variables:
             if isinstance(each.value.kind, Known):
@@ -86,7 +87,7 @@ class Body(Expressions):
                 self._lines[each.line] = self._typed(each) + self._lines[each.line]
             if not each.read and each.line is not None:
                 self._lines[each.line] += f" (void){each.name};"
-            elif not each.read and each in self.parameters:
+            elif each.name not in used and each in self.parameters:
                 top.append(f"(void){each.name};")
         parameters = [
             self._typed(each) + "restrict " * isinstance(each.value.kind, Array) + each.name

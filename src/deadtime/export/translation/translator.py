@@ -22,6 +22,7 @@ from deadtime.export.translation.kinds import (
     Struct,
     TranslationError,
     annotated,
+    is_value,
     kind_of,
     members,
 )
@@ -54,9 +55,10 @@ class Translator:
         self._types: dict[Kind, str] = {BOOL: "bool", INT: "int64_t", SINGLE: "float", REAL: real}
         self._types[NOTHING] = "void"
         self._taken = {f"{prefix}_{name}" for name in ("state", "init", "step", "get", "set")}
-        self._members: dict[tuple[Struct, str], Storage] = {}
+        self._members: set[tuple[Struct, str]] = set()
         self._functions: dict[tuple[Any, ...], Function | None] = {}
         self._definitions: list[str] = []
+        self._tables: dict[Known, str] = {}
         self._instances: dict[str, Any] = {}
 
     def function(self, function: Any, *kinds: Kind) -> Function:
@@ -106,10 +108,10 @@ class Translator:
         def define(kind: Kind) -> None:
             kind = kind.item if isinstance(kind, Array) else kind
             if isinstance(kind, Struct) and kind not in done:
-                fields = self._used(kind)
-                for each in fields.values():
+                lines = []
+                for name, each in self._used(kind).items():
                     define(each)
-                lines = [self._declaration(kind, *each) for each in fields.items()]
+                    lines.append(f"{self._declaration(self.member(kind, name), each)};")
                 closing = f"}} {self.type_name(kind)};"
                 done[kind] = laid_out(["typedef struct {", *(lines or ["char unused;"]), closing])
 
@@ -119,18 +121,21 @@ class Translator:
         return "".join(f"{text}\n\n" for text in done.values())
 
     def definitions(self) -> str:
-        """The functions and the data, all static. They need <math.h> and <string.h>."""
-        data: list[str] = []
-        for name, value in self._instances.items():
-            data.append(wrapped(f"static {self.declared(name, value, data)}"))
-        return "".join(f"{text}\n\n" for text in [*self._definitions, *data])
+        """The tables, functions and instances, all static. They need <math.h> and <string.h>."""
+        used = set(re.findall(r"\w+", "".join(self._definitions)))
+        tables = [self._static(name, x.value) for x, name in self._tables.items() if name in used]
+        instances = [self._static(*each) for each in self._instances.items()]
+        return "".join(f"{text}\n\n" for text in [*tables, *self._definitions, *instances])
 
-    def literal(self, value: Any) -> Value:
-        kind = kind_of(value)
-        if isinstance(kind, Known):
-            return Value("", kind)
+    def literal(self, value: Any, name: str = "table") -> Value:
+        """A value that never changes. An array of numbers becomes a table, called `name`."""
+        kind, known = kind_of(value), Known(value)
+        if isinstance(kind, Array) and isinstance(kind.item, Number):
+            if known not in self._tables:
+                self._tables[known] = self._global_name(name)
+            return Value(self._tables[known], kind)
         if not isinstance(kind, Number):
-            raise TranslationError(f"A {type(value).__name__} cannot be a constant in C.")
+            return Value("", known)
         if kind <= INT:
             return boolean(bool(value)) if kind is BOOL else whole(int(value))
         with np.errstate(over="ignore"):
@@ -141,17 +146,17 @@ class Translator:
         text = text.replace("inf", "INFINITY").replace("nan", "NAN")
         return Value(text, kind, UNARY if text[0] == "-" else ATOM, value)
 
-    def declared(self, name: str, value: Any, tables: list[str] | None = None) -> str:
-        """The definition of a constant. The tables that it points to are added to `tables`."""
+    def declared(self, name: str, value: Any) -> str:
+        """The definition of a constant."""
         kind = kind_of(value)
-        text = self._initialiser(value, kind, [] if tables is None else tables, [])
-        return f"const {self.type_name(kind)} {name} = {text};"
+        return f"const {self._declaration(name, kind)} = {self._initialiser(value, kind, [])};"
 
-    def member(self, struct: Struct, name: str) -> tuple[str, Storage]:
+    def member(self, struct: Struct, name: str) -> str:
         """Marks a field as used. It loses its leading underscore, unless another has that name."""
         others = dict(struct.fields).keys() - {name}
         own = name if name.lstrip("_") in others else _unique(name.lstrip("_"), _RESERVED)
-        return own, self._members.setdefault((struct, name), Storage())
+        self._members.add((struct, name))
+        return own
 
     def local_name(self, name: str, others: Collection[str]) -> str:
         return _unique(name.split()[0].lstrip("_").lower() or "unused", _RESERVED.union(others))
@@ -165,45 +170,29 @@ class Translator:
     def _used(self, struct: Struct) -> dict[str, Kind]:
         return {name: kind for name, kind in struct.fields if (struct, name) in self._members}
 
-    def _is_table(self, struct: Struct, name: str, kind: Kind) -> bool:
-        """Numbers that nothing writes stay out of the state, in read-only memory."""
-        numbers = isinstance(kind, Array) and isinstance(kind.item, Number)
-        return numbers and struct.owner is not np.void and not self._members[struct, name].written
+    def _static(self, name: str, value: Any) -> str:
+        return wrapped(f"static {self.declared(name, value)}")
 
-    def _declaration(self, struct: Struct, name: str, kind: Kind) -> str:
-        own, _ = self.member(struct, name)
-        if not isinstance(kind, Array):
-            return f"{self.type_name(kind)} {own};"
-        if self._is_table(struct, name, kind):
-            return f"const {self.type_name(kind.item)} *{own};"
-        return f"{self.type_name(kind.item)} {own}[{' * '.join(map(str, kind.shape))}];"
+    def _declaration(self, name: str, kind: Kind) -> str:
+        if isinstance(kind, Array):
+            return f"{self.type_name(kind.item)} {name}[{' * '.join(map(str, kind.shape))}]"
+        return f"{self.type_name(kind)} {name}"
 
-    def _initialiser(self, value: Any, kind: Kind, tables: list[str], seen: list[Any]) -> str:
+    def _initialiser(self, value: Any, kind: Kind, seen: list[Any]) -> str:
+        if not (is_value(kind) or isinstance(value, np.void)):
+            _check_unshared(value, seen)
         if isinstance(kind, Array):
             items = value if isinstance(value, list) else value.flat
-            texts = [self._initialiser(item, kind.item, tables, seen) for item in items]
+            texts = [self._initialiser(item, kind.item, seen) for item in items]
             zeros = isinstance(kind.item, Number) and not np.any(value)
             return f"{{{', '.join(texts[:1] if zeros else texts)}}}"
         if not isinstance(kind, Struct):
             return self.literal(value).text
-        if not kind.by_value and kind.owner is not np.void:
-            _check_unshared(value, seen)
-        self.type_name(kind)
-        fields, values = [], members(value)
-        for name, each in self._used(kind).items():
-            text, (own, _) = (
-                self._initialiser(values[name], each, tables, seen),
-                self.member(kind, name),
-            )
-            if isinstance(each, Array) and self._is_table(kind, name, each):
-                table, size = self._global_name(name), math.prod(each.shape)
-                tables.append(
-                    wrapped(f"static const {self._types[each.item]} {table}[{size}] = {text};")
-                )
-                text = table
-            elif isinstance(each, Array) and kind.owner is not np.void:
-                _check_unshared(values[name], seen)
-            fields.append(f".{own} = {text}")
+        values, seen = members(value), [] if isinstance(value, np.void) else seen
+        fields = [
+            f".{self.member(kind, name)} = {self._initialiser(values[name], each, seen)}"
+            for name, each in self._used(kind).items()
+        ]
         return f"{{{', '.join(fields) or '0'}}}"
 
 

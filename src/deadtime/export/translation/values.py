@@ -28,7 +28,7 @@ OPERATORS: dict[type, tuple[str, int, Any]] = {
 
 @dataclass(eq=False)
 class Storage:
-    """A field or an argument. An array that nothing writes is `const`."""
+    """What may be written. A pointer to an array that a function leaves alone is `const`."""
 
     written: bool = False
 
