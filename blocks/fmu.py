@@ -61,6 +61,8 @@ class FMU(Block):
         clock_of(self)
         if self.tolerance is not None:
             self.check_numbers("tolerance", above=0)
+        if self.feedthrough not in (True, False):
+            raise self.refuse(f"feedthrough is {self.feedthrough!r:.60}. Give True or False.")
         self._check_parameters()
         self._check_outputs()
 
@@ -159,8 +161,8 @@ class FMU(Block):
                 f"a dict such as {{{name!r}: 1}}."
             )
         named = {name: whole.pop(name) for name in list(whole) if name in starts}
-        parameters = {**whole.pop("parameters", self.parameters), **named}
-        return replace(self, **whole, parameters=parameters)
+        block = replace(self, **whole) if whole else self
+        return replace(block, parameters={**block.parameters, **named})
 
     def connect(self, net: Netlist, inputs: list[Bus], ports: tuple[str, ...]) -> Bus:
         archive, clock = self._archive, clock_of(self)

@@ -208,6 +208,8 @@ def test_only_a_run_loads_native_code(path, monkeypatch):
         (lambda p: FMU(3), "path is 3"),
         (lambda p: FMU(p, -1), "period is -1"),
         (lambda p: FMU(p, outputs="powr"), "Did you mean 'power'"),
+        (lambda p: FMU(p, feedthrough="no"), "feedthrough is 'no'"),
+        (lambda p: FMU(p).with_parameters({"parameters": 3}), "parameters is 3"),
         (lambda p: FMU(p, outputs=[]), "no outputs"),
         (lambda p: FMU(p, parameters={"K": 1}), "Did you mean 'k'"),
         (lambda p: FMU(p, parameters={"k": "big"}), "k is 'big'"),
