@@ -10,6 +10,10 @@ The outlet, less the model's response to the whole command, is the load: what th
 had to cancel. It does not depend on the setpoint or the feedback controller, but for the model's
 error. A Kalman filter fits the gain and lead to it, from the Δf and Δ²f that were due at that
 time. All three pass a high-pass filter first, since feedback removes what is slow.
+
+The model's error feeds the command back into the load. Where the two differ in phase by over 90°,
+a fit would run away, as filtered-x LMS does; a delay that is one tick off does that to the noise in
+Δ²f. So the load is smoothed for the fit, and the forecast is not: its noise still counts as error.
 """
 
 import math
@@ -56,6 +60,10 @@ class AdaptiveLaw:
     _load: float = 0.0  # this and the next two are high-passed
     _due: float = 0.0
     _due_bend: float = 0.0
+    _middle_load: float = 0.0  # these three, one tick ago
+    _middle_due: float = 0.0
+    _middle_bend: float = 0.0
+    _early_load: float = 0.0  # two ticks ago
     _due_power: float = 0.0
     _load_power: float = 0.0
     _error_power: float = 0.0
@@ -92,12 +100,12 @@ class AdaptiveLaw:
         load_change, self._last_load = load - self._last_load, load
         if self._resting or math.isnan(load) or not self.limits[0] < command < self.limits[1]:
             self._holding = len(self._line)
-        error = self._compare(load_change)
+        self._compare(load_change)
         quiet = self._due_power < (_QUIET * self.usual_change * self._span) ** 2
         if self._holding:
             self._holding -= 1
         elif not quiet and self._error_power < self._due_power:  # else it is an upset
-            self._learn(error)
+            self._learn()
 
         self._judge()
         self.goal += self.share * (self.gain * change + self.lead * (change - before))
@@ -117,8 +125,10 @@ class AdaptiveLaw:
         self._resting = len(self._line)
         return 0.0
 
-    def _compare(self, load_change: float) -> float:
-        """What feedforward at its full share would have left of the load."""
+    def _compare(self, load_change: float) -> None:
+        """Find what feedforward at its full share would have left of the load."""
+        self._early_load, self._middle_load = self._middle_load, self._load
+        self._middle_due, self._middle_bend = self._due, self._due_bend
         line, newest = self._line, self._newest
         early, middle = line[(newest + 1) % len(line)], line[(newest + 2) % len(line)]
         late = line[(newest + 3) % len(line)]
@@ -134,19 +144,21 @@ class AdaptiveLaw:
         self._due_power += rate * (self._due**2 - self._due_power)
         self._load_power += rate * (self._load**2 - self._load_power)
         self._error_power += rate * (error**2 - self._error_power)
-        return error
 
-    def _learn(self, error: float) -> None:
+    def _learn(self) -> None:
         """One step of the Kalman filter. Its noise is the recent error, so an upset slows it."""
+        due, bend = self._middle_due, self._middle_bend
+        smoothed = (self._early_load + 2 * self._middle_load + self._load) / 4
+        error = smoothed - self.gain * due - self.lead * bend
         if self._gain_variance < _GAIN_DOUBT**2:
             self._gain_variance += (_DRIFT * _GAIN_DOUBT) ** 2
         if self._lead_variance < _LEAD_DOUBT**2:
             self._lead_variance += (_DRIFT * _LEAD_DOUBT) ** 2
-        by_gain = self._gain_variance * self._due + self._covariance * self._due_bend
-        by_lead = self._covariance * self._due + self._lead_variance * self._due_bend
+        by_gain = self._gain_variance * due + self._covariance * bend
+        by_lead = self._covariance * due + self._lead_variance * bend
         # Errors within two spans of each other are alike, and count as one.
         noise = 2 * self._span * max(self._error_power, error**2)
-        variance = by_gain * self._due + by_lead * self._due_bend + noise
+        variance = by_gain * due + by_lead * bend + noise
         if variance > 0:
             self.gain = _clip(self.gain + by_gain * error / variance, self.gains)
             self.lead = _clip(self.lead + by_lead * error / variance, self.leads)

@@ -2,14 +2,16 @@
 
 import copy
 import pickle
+from dataclasses import replace
 
 import numpy as np
 import pytest
 
 from deadtime import Diagram, Series, Simulation, simulate
-from deadtime.blocks import PID, AdaptiveFeedforward, Heater, Sine, Step
+from deadtime.blocks import PID, AdaptiveFeedforward, Heater, Sine, Step, ZeroOrderHold
 from deadtime.diagrams import system_c_ff
 from deadtime.errors import DeadtimeError
+from deadtime.predictors import Record, train
 from deadtime.predictors.runtime.sensors import SensorWatch
 from deadtime.scenarios.cases import case
 
@@ -49,6 +51,22 @@ def test_it_learns_the_heaters_gain_and_delay(gain, delay):
     assert np.median(gains[400:]) == pytest.approx(1 / gain, abs=0.01)
     assert np.median(leads[400:]) == pytest.approx(delay / gain, abs=0.25)
     assert y[200:].std() < run(heater, on=0)[0][200:].std() / 30
+
+
+def test_noise_does_not_drive_the_lead_away_when_the_command_is_sampled():
+    """The hold and the longer delay are a whole sample: over 90° for half of the noise."""
+
+    def heater(u):
+        return WRONG(ZeroOrderHold(1)(u))
+
+    measured = TARGET + 3e-5 * np.random.default_rng(0).standard_normal(len(T))
+    block = AdaptiveFeedforward(
+        train(Record(T, case(3, seed=6).target[: len(T)]), horizon=6.1), Heater(), monitor=True
+    )
+    y, _, _, leads, _ = run(heater, block=block, measured=measured)
+    fixed = run(heater, block=replace(block, gains=(1, 1), max_lead=0), measured=measured)[0]
+    assert leads[400:].mean() < 1
+    assert y[400:].std() < fixed[400:].std()
 
 
 def test_the_weights_keep_their_bounds():

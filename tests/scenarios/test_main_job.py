@@ -149,6 +149,7 @@ def test_the_fluke_record(shared_data, log):
     path = shared_data / "fluke1594a_st_20250225"
     outcomes = only(report("c_ff", *log, "--log", path, "--heater-inlet", 1))
     assert outcomes[LOOP_TRAINED]["rms"] < outcomes[PID_ALONE]["rms"] / 4
+    assert outcomes[ADAPTIVE]["imperfect_rms"] < outcomes[LOOP_TRAINED]["imperfect_rms"]
 
 
 @pytest.mark.parametrize(
