@@ -21,6 +21,7 @@ from deadtime.blocks import (
     NeuralPredictor,
     VariableDelay,
 )
+from deadtime.diagrams import system_c_ff
 from deadtime.predictors import Record, train
 from deadtime.scenarios.cases import CASES, WARM_UP, case
 from deadtime.tables import table
@@ -28,6 +29,10 @@ from deadtime.tables import table
 FAILED = 9.9e37
 DRIFT_PERIOD = 3600  # s
 START, LENGTH, EVERY = 600, 180, 700  # s, of each fault
+FORECASTERS = {"fixed": NeuralPredictor("ridge-loop", smooth=True)} | {
+    name: system_c_ff.forecaster(name, FilteredInverse(Heater())) for name in system_c_ff.SCHEMES
+}
+TRIED = (*FORECASTERS, "adaptive")  # with faults; "fixed" is "loop" without bumpless=True
 
 
 def loop(scheme, limits=None, drifts=False):
@@ -37,8 +42,8 @@ def loop(scheme, limits=None, drifts=False):
     if scheme == "adaptive":
         block = AdaptiveFeedforward("ridge-loop", Heater(), limits=limits)
         push = block(d["inlet"], d["measured"], outlet=d["y"], command=d["u"])
-    elif scheme == "fixed":
-        ahead = NeuralPredictor("ridge-loop", smooth=True)(d["inlet"], d["measured"])
+    elif scheme != "pid":
+        ahead = FORECASTERS[scheme](d["inlet"], d["measured"])
         push = -FilteredInverse(Heater())(ahead)
     d["u"] = PID(kp=20, ki=6, limits=limits)(d["r"] - d["y"], feedforward=push)
     if drifts:
@@ -128,8 +133,8 @@ def sensor_faults(record):
 
 
 def peaks(record):
-    """For each fault, the outlet's peak over the PID's: fixed, adaptive."""
-    diagrams = loop("fixed"), loop("adaptive")
+    """For each fault, the outlet's peak over the PID's, in each scheme that is tried."""
+    diagrams = [loop(x) for x in TRIED]
     alone = abs(outlet(loop("pid"), record)).max()
     found = {
         name: [abs(outlet(d, record, **readings)).max() / alone for d in diagrams]
@@ -138,8 +143,7 @@ def peaks(record):
     for spreads in 1, 2:
         limit = spreads * record.target.std() / Heater.gain
         pid, *others = (
-            abs(outlet(loop(x, (-limit, limit)), record)).max()
-            for x in ("pid", "fixed", "adaptive")
+            abs(outlet(loop(x, (-limit, limit)), record)).max() for x in ("pid", *TRIED)
         )
         found["saturation", f"at {spreads} standard deviations"] = [x / pid for x in others]
     return found
@@ -148,7 +152,7 @@ def peaks(record):
 def faults(seeds):
     found = [peaks(case(number, seed)) for number in CASES for seed in seeds]
     rows = [[*x, *(f"{y:.2f}" for y in np.max([f[x] for f in found], axis=0))] for x in found[0]]
-    return table(["Fault", "Where", "Fixed", "Adaptive"], rows, text_columns=2)
+    return table(["Fault", "Where", *map(str.title, TRIED)], rows, text_columns=2)
 
 
 def week(seeds):

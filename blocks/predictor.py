@@ -42,6 +42,10 @@ class NeuralPredictor(Block):
         Whether to pass over spikes, and to use the fallback when a signal is out of range.
     sample_time
         If given, it is checked against the predictor's.
+    bumpless
+        For feedforward under a controller with integral action. The output follows the forecast's
+        changes but not its jumps, and holds while a sensor is out or frozen, or the target belies
+        the forecast. It is then the forecast plus an offset, which each such event changes.
 
     Examples
     --------
@@ -55,6 +59,7 @@ class NeuralPredictor(Block):
     preview: float | None = None
     guard: bool = True
     sample_time: float | None = None
+    bumpless: bool = False
 
     arity: ClassVar[tuple[int, float]] = (1, math.inf)
     elementwise: ClassVar[bool] = False
@@ -70,6 +75,8 @@ class NeuralPredictor(Block):
                 f"predictor is {self.predictor!r:.80}. Give what train(record, model) returns, "
                 "which takes a Keras model too, or the path of a saved predictor."
             )
+        if self.bumpless and not self.guard:
+            raise self.refuse("bumpless=True needs the guard. Leave out guard=False.")
         if self.sample_time is not None:
             self.check_numbers("sample_time", above=0)
             self.predictor.check_sample_time(self.sample_time)
@@ -106,9 +113,19 @@ class NeuralPredictor(Block):
         return inputs[unused_inlet:]
 
     def lower(self, net: Netlist, *inputs: Wire) -> Wire:
-        period = self.predictor.sample_time
-        run = partial(_Run, self.predictor, self.guard, self._shortfall / period, self.smooth)
-        (held,) = net.sampled(run, self.channels_among(inputs), Clock(period))
+        from deadtime.predictors.runtime import WatchedForecasts
+
+        predictor, period = self.predictor, self.predictor.sample_time
+        readings, clock = self.channels_among(inputs), Clock(period)
+        short = self._shortfall / period
+        if self.bumpless:
+            forecast = net.sampled(partial(WatchedForecasts, predictor), readings, clock, 2)
+            target = readings[predictor.channels.index("target")]
+            follow = partial(_BumplessRun, predictor, short, self.smooth)
+            (held,) = net.sampled(follow, [*forecast, target], clock)
+        else:
+            run = partial(_Run, predictor, self.guard, short, self.smooth)
+            (held,) = net.sampled(run, readings, clock)
         return ramp_towards(net, held, period) if self.smooth else held
 
 
@@ -122,6 +139,39 @@ def ramp_towards(net: Netlist, push: Wire, period: float) -> Wire:
 def ramp_push[T: (float, Array)](start: T, goal: T) -> T:
     """What takes the ramp from `start` to `goal` in one sample."""
     return start + (goal - start) / (1 - _RAMP_DECAY)
+
+
+class _BumplessRun:
+    """The adaptive law with fixed weights, from (forecast, source, target)."""
+
+    _smooth: Final[bool]
+
+    def __init__(self, predictor: Predictor, samples_short: float, smooth: bool):
+        from deadtime.predictors.runtime import AdaptiveLaw
+
+        delay = predictor.horizon / predictor.sample_time + samples_short
+        gains, leads, limits = (1.0, 1.0), (samples_short, samples_short), (-math.inf, math.inf)
+        self._law = AdaptiveLaw(
+            delay, predictor.usual_change, gains, leads, limits, lead=samples_short
+        )
+        self._smooth = smooth
+
+    def equilibrium(self, inputs: Array) -> float:
+        from deadtime.predictors.runtime.record import FAILED_READING
+
+        self._law.goal = float(inputs[2]) if abs(inputs[2]) < FAILED_READING else 0.0
+        return self._law.goal
+
+    def prepare_export(self) -> None:
+        """All of its state is already made."""
+
+    def step(self, t: float, inputs: Array) -> float:
+        start = self._law.goal
+        goal = self._law.step(*inputs.tolist())
+        return ramp_push(start, goal) if self._smooth else goal
+
+    def batch(self, times: Array, inputs: Array) -> Array:
+        return np.array(list(map(self.step, times, inputs, strict=True)))[:, None]
 
 
 class _Run:

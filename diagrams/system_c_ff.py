@@ -80,7 +80,8 @@ def forecaster(
         return predictor.renamed("predictor")
     smooth = predictor != "paper"
     preview = inverse.preview + smooth * inverse.lag
-    return NeuralPredictor(SCHEMES.get(predictor, predictor), smooth, preview, name="predictor")
+    chosen = SCHEMES.get(predictor, predictor)
+    return NeuralPredictor(chosen, smooth, preview, bumpless=True, name="predictor")
 
 
 def lead_lag(heater: FOPDT, lag: float = 0.1) -> TransferFunction:

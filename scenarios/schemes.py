@@ -113,10 +113,11 @@ def standard(build: Build, disturbance: Disturbance) -> tuple[Disturbance, dict[
     record, inverse = _training_record(disturbance), FilteredInverse(heater)
     predictors: dict[str, Any] = {}
     if abs(record.sample_time - 1) <= SAMPLE_TIME_TOLERANCE and heater.delay == Heater.delay:
-        predictors[PAPER] = NeuralPredictor(HARD_NETWORK) if disturbance.hard else "paper"
+        hard = disturbance.hard
+        predictors[PAPER] = NeuralPredictor(HARD_NETWORK, bumpless=True) if hard else "paper"
     elif inverse.preview:
         held = train(record, horizon=inverse.preview, physics=physics)
-        predictors["Held ridge forecast"] = NeuralPredictor(held)
+        predictors["Held ridge forecast"] = NeuralPredictor(held, bumpless=True)
     predictors[LOOP_TRAINED] = ramped = train(
         record,
         horizon=inverse.latency + record.sample_time,

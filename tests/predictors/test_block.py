@@ -33,8 +33,9 @@ def test_every_model_runs_in_the_block_and_is_held_between_ticks(model, untraine
 
 @pytest.mark.parametrize("start", ["rest", "steady"])
 @pytest.mark.parametrize("smooth", [False, True])
-def test_tick_by_tick_equals_the_whole_record(smooth, start, untrained, record):
-    block = NeuralPredictor(untrained("physics-cnn-lstm"), smooth, preview=5.1)
+@pytest.mark.parametrize("bumpless", [False, True])
+def test_tick_by_tick_equals_the_whole_record(smooth, start, bumpless, untrained, record):
+    block = NeuralPredictor(untrained("physics-cnn-lstm"), smooth, preview=5.1, bumpless=bumpless)
     stepped, whole = (
         forecast(block, record.inlet, record.target, FINE, in_a_loop, start)
         for in_a_loop in (True, False)
@@ -57,9 +58,10 @@ def test_a_smooth_preview_leads_by_what_was_asked(sine_predictor, preview, lead)
 
 
 @pytest.mark.parametrize("smooth", [False, True])
-def test_a_steady_start_at_the_setpoint_stays_there(smooth):
+@pytest.mark.parametrize("bumpless", [False, True])
+def test_a_steady_start_at_the_setpoint_stays_there(smooth, bumpless):
     level = np.full(200, 22.2)
-    found = forecast(NeuralPredictor(smooth=smooth), level, level, FINE)
+    found = forecast(NeuralPredictor(smooth=smooth, bumpless=bumpless), level, level, FINE)
     assert np.ptp(found) < 1e-8
     assert found == pytest.approx(22.2, abs=2e-5)
 
@@ -74,6 +76,7 @@ def test_a_saved_predictor_is_taken_by_its_path(sine_predictor, tmp_path):
     [
         ({"sample_time": 0.5}, r"cannot run at 0\.5 s"),
         ({"preview": 12}, "horizon=12"),
+        ({"bumpless": True, "guard": False}, "needs the guard"),
         ({"predictor": 3}, "predictor is 3"),
         ({"predictor": "ridge_loop"}, "shipped.*ridge-loop"),
     ],

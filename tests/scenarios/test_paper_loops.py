@@ -1,5 +1,7 @@
 """The four diagram files against values computed apart from this project."""
 
+from dataclasses import replace
+
 import numpy as np
 import pytest
 
@@ -69,6 +71,45 @@ def test_limits_bound_the_whole_command(scheme):
     )
     assert np.abs(free).max() > 0.14
     assert (limited.min(), limited.max()) == pytest.approx((-0.12, 0.12))
+
+
+TICKS = np.arange(900.0)
+FAULTS = {
+    "lost": lambda x: np.full_like(x, 9.9e37),
+    "frozen": lambda x: np.full_like(x, x[499]),
+    "1 K off": lambda x: x + 1,
+}
+
+
+def outlet(scheme, fault=None, number=3):
+    """With both sensors failing from 500 to 680 s."""
+    record = case(number, seed=5)
+    true = record.inlet[:900], record.target[:900]
+    during = (TICKS >= 500) & (TICKS < 680)
+    inlet, target = (np.where(during, FAULTS[fault](x), x) if fault else x for x in true)
+    inputs = {
+        "d_h": Series(TICKS, true[1]),
+        "d_i": Series(TICKS - 0.5, inlet, "hold"),
+        "n_h": Series(TICKS - 0.5, target - true[1], "hold"),
+    }
+    diagram = system_c_ff.build(scheme, recorded=True)
+    return simulate(diagram, TICKS, inputs, ["y"], start="steady")["y"]
+
+
+@pytest.mark.parametrize("scheme", system_c_ff.SCHEMES)
+@pytest.mark.parametrize("fault", FAULTS)
+def test_with_failed_sensors_no_scheme_is_worse_than_the_pid_alone(scheme, fault):
+    alone, y = outlet("none"), outlet(scheme, fault)
+    assert abs(y[500:]).max() < 1.1 * abs(alone[500:]).max()
+    if fault != "1 K off":  # which the physical model takes minutes to forget
+        assert y[800:].std() < alone[800:].std() / 4
+
+
+@pytest.mark.parametrize("scheme", system_c_ff.SCHEMES)
+def test_with_no_fault_or_fallback_a_bumpless_scheme_is_the_plain_one(scheme):
+    plain = replace(system_c_ff.build(scheme).blocks["predictor"], bumpless=False)
+    ours, theirs = (outlet(x, number=2)[200:] for x in (scheme, plain))
+    assert ours == pytest.approx(theirs, abs=1e-7)
 
 
 def test_a_recording_has_no_ideal_preview():
