@@ -8,8 +8,8 @@ from functools import cached_property, lru_cache
 from pathlib import Path, PureWindowsPath
 from typing import Any, NamedTuple
 
-from deadtime.checks import listing
-from deadtime.errors import DeadtimeError, FileError
+from deadtime.checks import listing, require
+from deadtime.errors import FileError
 
 MAX_BYTES = 2_000_000_000
 MAX_DESCRIPTION_BYTES = 200_000_000
@@ -86,14 +86,7 @@ def read_archive(path: Path) -> Archive:
 @lru_cache(32)
 def _read(path: Path, *stamp: int) -> Archive:
     """The stamp is there for the cache, which must notice a new file of the same name."""
-    try:
-        import fmpy
-    except ModuleNotFoundError:
-        raise DeadtimeError(
-            "An FMU needs the package fmpy, which is not installed. Run: "
-            "pip install 'deadtime[fmu]'"
-        ) from None
-
+    fmpy = require("fmpy", "fmu")
     with _opened(path) as archive, path.open("rb") as file:
         members = {member.filename: member for member in archive.infolist()}
         if _DESCRIPTION not in members:

@@ -23,7 +23,7 @@ from deadtime.cli.main import main
 
 ROOT = Path(__file__).resolve().parents[1]
 PAGES = [ROOT / "README.md", *sorted((ROOT / "docs").rglob("*.md"))]
-OPTIONAL = {"tensorflow", "keras", "control", "bdsim", "dask", "distributed"}
+OPTIONAL = {"tensorflow", "keras", "control", "bdsim", "dask", "distributed", "fmpy"}
 NUMBER = re.compile(r"-?\d+\.?\d*(?:e[-+]?\d+)?")
 FENCE = re.compile(r"^( *)```(\w*)[^\n]*\n(.*?)^\1```", re.MULTILINE | re.DOTALL)
 

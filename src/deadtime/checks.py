@@ -3,9 +3,10 @@
 import difflib
 import math
 from collections.abc import Iterable
+from importlib import import_module
 from typing import Any
 
-from deadtime.errors import AnalysisError, DiagramError
+from deadtime.errors import AnalysisError, DiagramError, MissingPackage
 
 _MOST_NAMES_SHOWN = 12
 
@@ -58,3 +59,18 @@ def suggestion(kind: str, name: object, known: Iterable[str]) -> str:
 
 def unknown_name(kind: str, name: object, known: Iterable[str]) -> DiagramError:
     return DiagramError(f"There is no {kind} {name!r}. {suggestion(kind, name, list(known))}")
+
+
+def require(package: str, extra: str | None = None) -> Any:
+    """Import `package`, which the `extra` installs; by default, that of the same name."""
+    try:
+        return import_module(package)
+    except ModuleNotFoundError as error:
+        if error.name != package:
+            raise
+    missing = MissingPackage(
+        f"This needs the package {package}, which is not installed. Run: "
+        f"pip install 'deadtime[{extra or package}]'"
+    )
+    missing.name = package
+    raise missing

@@ -25,6 +25,10 @@ class FileError(DeadtimeError):
     """A log, a stored predictor or another file cannot be read or written."""
 
 
+class MissingPackage(DeadtimeError, ModuleNotFoundError):
+    """An optional package is needed."""
+
+
 def no_place_for_compiled_code(cause: Exception) -> FileError:
     return FileError(
         f"Compiled code cannot be stored ({cause}). Set NUMBA_CACHE_DIR to a folder that is "

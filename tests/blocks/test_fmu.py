@@ -168,6 +168,16 @@ def test_stepping_copying_and_tuning(path):
         assert twin["y"] == pytest.approx(1 + rise(5, 2), abs=1e-14)
 
 
+def test_it_is_tuned_inside_an_unnamed_subsystem(path):
+    d = Diagram()
+    d["y"] = Subsystem(plant(path, x=2.0), "y")(1, enable=1)
+    sim = Simulation(d)
+    sim.advance(5)
+    sim.change({"plant.k": 3})
+    sim.advance(10)
+    assert sim["y"] == pytest.approx(2 + rise(5, 1), abs=1e-14)
+
+
 def test_copying_needs_an_fmu_that_saves_its_state(files, tmp_path):
     forgetful = files[2] | {XML: files[2][XML].replace('state="true"', 'state="false"')}
     sim = Simulation(plant(pack(tmp_path / "a.fmu", forgetful)))

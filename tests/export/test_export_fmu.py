@@ -240,6 +240,6 @@ def test_a_failed_export_leaves_no_file(tmp_path, monkeypatch):
     with pytest.raises(FileError, match="false failed"):
         export_fmu(UnitDelay(1), path)
     monkeypatch.setitem(sys.modules, "fmpy", None)
-    with pytest.raises(DeadtimeError, match=r"deadtime\[fmu\].* binary=False"):
+    with pytest.raises(DeadtimeError, match=r"deadtime\[fmu\]"):
         export_fmu(UnitDelay(1), path)
     assert list(tmp_path.iterdir()) == []

@@ -17,7 +17,7 @@ from deadtime.analysis import (
     transfer,
 )
 from deadtime.arrays import Array
-from deadtime.bridges.optional import require
+from deadtime.checks import require
 from deadtime.errors import AnalysisError
 from deadtime.model import Block, Netlist, Wire, as_diagram
 

@@ -11,9 +11,9 @@ import numpy as np
 from numpy.typing import ArrayLike
 from tqdm import tqdm
 
-from deadtime.bridges.optional import bdsim_name, new_bdsim_diagram, quietly, require
+from deadtime.bridges.optional import bdsim_name, new_bdsim_diagram, quietly
 from deadtime.bridges.parts import Part, split
-from deadtime.checks import as_number
+from deadtime.checks import as_number, require
 from deadtime.engine import (
     TOLERANCES,
     Results,

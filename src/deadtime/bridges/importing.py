@@ -11,10 +11,10 @@ import numpy as np
 from deadtime import blocks
 from deadtime.bridges.bd_files import read_bd
 from deadtime.bridges.channels import Clocked
-from deadtime.bridges.optional import quietly, require
+from deadtime.bridges.optional import quietly
 from deadtime.bridges.registers import REGISTERS, Register, clock_of
 from deadtime.bridges.translations import TRANSLATIONS, Translation, elementwise, width_of
-from deadtime.checks import unknown_name
+from deadtime.checks import require, unknown_name
 from deadtime.errors import DiagramError
 from deadtime.graph import dependencies_first
 from deadtime.model import Block, Clock, Diagram, Signal, as_signal, compile_diagram

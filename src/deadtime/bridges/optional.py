@@ -7,26 +7,7 @@ from contextlib import contextmanager, redirect_stdout
 from importlib import import_module
 from typing import Any
 
-from deadtime.errors import DeadtimeError
-
-
-class MissingPackage(DeadtimeError, ModuleNotFoundError):
-    """An optional package is needed."""
-
-
-def require(package: str) -> Any:
-    """Import `package`, which is also the name of the extra that installs it."""
-    try:
-        return import_module(package)
-    except ModuleNotFoundError as error:
-        if error.name != package:
-            raise
-    missing = MissingPackage(
-        f"This needs the package {package}, which is not installed. Run: "
-        f"pip install 'deadtime[{package}]'"
-    )
-    missing.name = package
-    raise missing
+from deadtime.checks import require
 
 
 def new_bdsim_diagram(name: str | None = None) -> Any:

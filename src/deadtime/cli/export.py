@@ -15,7 +15,6 @@ from deadtime.export import export_c, export_fmu
 # The library's remedies, where the command's option is not simply the keyword.
 _OPTIONS = {
     r"\b(input|output|parameter)s=(\[[^]]*\])?": r"--\1",
-    r"\bbinary=False": "--sources-only",
     r"\bdeviations=True": "--deviations",
     r"\bat=, as \{[^}]*\}": "--at INPUT=VALUE",
 }

@@ -33,6 +33,7 @@ def command_parser() -> ArgumentParser:
         _report,
         _draw,
         _convert,
+        _export,
         _paper,
     ):
         summary, *examples = HELP[add.__name__[1:]]
@@ -96,6 +97,11 @@ HELP = {
         "write a Simulink model as a Python diagram file",
         "convert loop.slx --script setup.m",
         "convert rig.mdl --define Kp=3 --replace 'Plant/Valve=FOPDT(1, 4)'",
+    ),
+    "export": (
+        "write a controller as C code or as an FMU",
+        "export loop.py --input r --input y --output u --period 0.1",
+        "export controller.slx --format fmu --name heater",
     ),
     "paper": (
         "make the paper's figures and tables, on synthetic data",
@@ -233,6 +239,44 @@ def _convert(parser: ArgumentParser) -> None:
     parser.add_argument("file", type=Path, metavar="MODEL", help="an .slx or .mdl file")
     parser.add_argument("--force", action="store_true", help="replace a file of the same name")
     _add_model(parser)
+
+
+def _export(parser: ArgumentParser) -> None:
+    parser.add_argument("file", metavar="FILE", help=_FILE)
+    parser.add_argument("--format", choices=("c", "fmu"), default="c", help="(default: c)")
+    parser.add_argument("--name", default="ctl", help="of the files and in the C (default: ctl)")
+    parser.add_argument("--sources-only", action="store_true", help="an FMU with no binary")
+    group = parser.add_argument_group("the controller")
+    group.add_argument(
+        "--input",
+        **_REPEATED,
+        metavar="SIGNAL",
+        help="to read, where the loop is cut; repeatable (default: the diagram's inputs)",
+    )
+    group.add_argument(
+        "--output", **_REPEATED, metavar="SIGNAL", help="to put out; repeatable (default: all)"
+    )
+    group.add_argument("--period", type=float, metavar="SECONDS", help="(default: the diagram's)")
+    group.add_argument("--at", **_REPEATED, metavar="INPUT=VALUE", help="the operating point")
+    group.add_argument(
+        "--start", choices=("rest", "steady"), help="(default: steady, given an operating point)"
+    )
+    tunable = group.add_mutually_exclusive_group()
+    tunable.add_argument(
+        "--parameter",
+        **_REPEATED,
+        metavar="BLOCK.PARAMETER",
+        help="can be changed at run time; repeatable (default: the named blocks' gains)",
+    )
+    tunable.add_argument("--fixed", action="store_true", help="no parameter can be changed")
+    group.add_argument(
+        "--precision", choices=("double", "single"), default="double", help="(default: double)"
+    )
+    group.add_argument("--deviations", action="store_true", help="from the operating point")
+    group.add_argument(
+        "--test-run", action="store_true", help="test on what `deadtime simulate FILE` runs"
+    )
+    _add_changes(parser)
 
 
 def _add_model(parser: ArgumentParser) -> None:

@@ -1,6 +1,7 @@
 """A compiled run that pauses, and that can hand over to one compiled anew."""
 
 import math
+from collections import defaultdict
 from collections.abc import Mapping
 from dataclasses import dataclass, replace
 from typing import Any, NamedTuple
@@ -18,7 +19,7 @@ from deadtime.engine.run import rows_of
 from deadtime.engine.settings import Settings
 from deadtime.engine.sliding import MOST_THRESHOLDS, with_sliding
 from deadtime.engine.snapshot import Snapshot
-from deadtime.model import Diagram, PiecewiseSource, System, compile_diagram
+from deadtime.model import Block, Diagram, Nested, PiecewiseSource, System, compile_diagram
 from deadtime.model.primitives import Delay, Pieces
 from deadtime.names import locate
 
@@ -178,9 +179,9 @@ class PausedRun:
             compile_diagram(diagram, inputs)  # for its messages
         _, present, settings, _, thresholds, snapshot = self.__getstate__()
         if diagram is not self.diagram:
-            before = self.diagram.blocks.items()
+            before, after = _named_blocks(self.diagram), _named_blocks(diagram)
             snapshot = snapshot.changed(
-                [b.label for name, b in before if b != diagram.blocks[name]]
+                [b.label for name, blocks in before.items() for b in blocks if b not in after[name]]
             )
         return PausedRun(diagram, present | dict(inputs), settings, horizon, thresholds, snapshot)
 
@@ -196,6 +197,15 @@ class PausedRun:
     def __setstate__(self, state: Any) -> None:
         PausedRun.__init__(self, *state)
         self.show()
+
+
+def _named_blocks(diagram: Diagram) -> dict[str, list[Block]]:
+    """Those inside subsystems too, since a subsystem may have no name of its own."""
+    found = defaultdict(list, {name: [block] for name, block in diagram.blocks.items()})
+    for subsystem in diagram.uses(Nested).values():
+        for name, blocks in _named_blocks(subsystem.diagram).items():
+            found[name] += blocks
+    return found
 
 
 def _as_numbers(value: Any, width: int) -> list[float] | None:

@@ -12,7 +12,8 @@ from os import PathLike
 from pathlib import Path
 from typing import Any
 
-from deadtime.errors import DeadtimeError, DiagramError, FileError
+from deadtime.checks import require
+from deadtime.errors import DiagramError, FileError
 from deadtime.export.code import CCode, generate_c
 from deadtime.export.fmu_description import model_description
 from deadtime.export.native import build, compiler
@@ -158,13 +159,7 @@ def _string(text: str) -> str:
 
 
 def _binary(name: str, sources: dict[str, str]) -> dict[str, bytes]:
-    try:
-        import fmpy
-    except ModuleNotFoundError:
-        raise DeadtimeError(
-            "An FMU's binary is built with the FMI headers that come with the package fmpy. Run: "
-            "pip install 'deadtime[fmu]', or give binary=False for sources only."
-        ) from None
+    fmpy = require("fmpy", "fmu")
     headers = Path(fmpy.__path__[0], "c-code")
     with tempfile.TemporaryDirectory() as folder:
         library = build(sources, Path(folder), f"-I{headers}", "-fvisibility=hidden")
