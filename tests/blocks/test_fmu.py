@@ -64,9 +64,10 @@ def rise(t, k=2.0, tau=5.0):
     return k * -np.expm1(-np.maximum(t, 0) / tau)
 
 
-def test_outputs_are_those_of_the_tick_and_hold_until_the_next(path):
+def test_outputs_are_those_of_the_tick_and_hold_until_the_next(path, scratch):
     y = simulate(plant(path), np.arange(82) * 0.25, {"u": Step(at=2)})["y"]
     assert y == pytest.approx(np.repeat(rise(T - 2), 2), abs=1e-14)
+    assert list(scratch.iterdir()) == []  # at once, and not only after a garbage collection
 
 
 def test_a_loop_equals_that_of_the_exactly_sampled_plant(path):
@@ -143,7 +144,9 @@ def test_it_stands_still_in_a_disabled_subsystem(path):
     assert simulate(d, T)["y"] == pytest.approx(rise(T - 5), abs=1e-14)
 
 
-@pytest.mark.parametrize("processes", [False, True])
+@pytest.mark.parametrize(
+    ("path", "processes"), [(2, False), (3, False), (2, True)], indirect=["path"]
+)
 def test_parameters_are_swept(path, processes):
     values = {"plant.k": [1, 2, 3, 4, 5], "plant.wall.tau": [5, 4, 3, 2, 1]}
     with ProcessPoolExecutor(1) as pool:
@@ -189,7 +192,6 @@ def test_copying_needs_an_fmu_that_saves_its_state(files, tmp_path):
 def test_a_failure_gives_the_fmus_own_words_and_leaves_nothing(path, scratch):
     d = plant(path, limit=1)
     assert simulate(d, [0, 3], {"u": 1})["y"][-1] < 1  # the step that fails lies after its end
-    gc.collect()
     with pytest.raises(SimulationError, match=r"'plant'.* step at t = 3 s.* says: boils at 1"):
         simulate(d, T, {"u": 1})
     with pytest.raises(SimulationError, match=r"cannot start .* says: tau must be above 0"):

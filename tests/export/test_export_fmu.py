@@ -11,6 +11,7 @@ import pytest
 
 from deadtime import Diagram, Simulation, simulate, sweep
 from deadtime.blocks import FMU, FOPDT, PID, Delay, Latch, Saturation, Sine, Step, UnitDelay
+from deadtime.diagrams import system_c_ff
 from deadtime.errors import DeadtimeError, DiagramError, FileError
 from deadtime.export import export_fmu
 
@@ -161,6 +162,20 @@ def test_a_simulation_copies_and_retunes_it(pi):
     twin.change({"ctl.pid.kp": 4})
     twin.advance(0.45)
     assert twin["u"] == pytest.approx(6)
+
+
+def test_the_feedforward_controller_survives_a_move_to_another_copy_of_the_library(tmp_path):
+    d, path = system_c_ff.build("adaptive"), tmp_path / "a.fmu"
+    code = export_fmu(d, path, ["u"], inputs=["r", "y", "n", "d_i", "d_h"], period=0.1)
+    validate(path)
+    inputs = {"d_i": Sine(0.01, hz=0.02)}
+    sim = Simulation(code.loop(FMU(path)), inputs)
+    sim.advance(100.05)
+    sim = sim.copy()
+    sim.advance(150.05)
+    expected = simulate(code.loop(), [0, 150.05], inputs)["u"][-1]
+    assert abs(expected) > 0.01
+    assert sim["u"] == pytest.approx(expected, rel=1e-6)
 
 
 def test_wrong_calls_are_refused_and_a_nan_is_a_fault(started):
