@@ -1,7 +1,7 @@
 """Taking a controller out of its loop, as a block in which everything is sampled."""
 
 from collections.abc import Mapping
-from dataclasses import dataclass, replace
+from dataclasses import dataclass, field, replace
 from fractions import Fraction
 from functools import cached_property
 from math import gcd, inf, lcm
@@ -11,6 +11,7 @@ from deadtime.checks import listing
 from deadtime.errors import DiagramError
 from deadtime.export.discretization import Discretization
 from deadtime.export.rewriting import needed_for, refusal
+from deadtime.export.stability import require_stable
 from deadtime.export.symbols import present, present_system
 from deadtime.model import (
     Block,
@@ -60,7 +61,7 @@ class SampledController(Block):
     inputs: tuple[str, ...]
     outputs: tuple[str, ...]
     period: float | None = None
-    at: Mapping[str, Any] | None = None
+    at: Mapping[str, Any] | None = field(default=None, hash=False)
 
     arity = (0, inf)
     elementwise = False
@@ -84,7 +85,9 @@ class SampledController(Block):
         cut = needed_for(self._opened(whole, inputs, widths), outputs)
         period = _period(cut, self.period)
         self._check(cut, period)
-        system = needed_for(Discretization(cut, period, rest).system, outputs)
+        sampled = Discretization(cut, period, rest)
+        require_stable(cut, sampled.groups, period)
+        system = needed_for(sampled.system, outputs)
         for primitive, _, _, owner in system.channels:
             if isinstance(primitive, p.Implicit):
                 raise refusal(owner, "it takes no fixed time to solve. Put a UnitDelay in it.")
@@ -127,8 +130,6 @@ class SampledController(Block):
                     raise refusal(owner, f"it sticks between ticks. {_IN_THE_PLANT}")
                 case p.Play() if primitive.slip:
                     raise refusal(owner, f"it slips between ticks. {_IN_THE_PLANT}")
-                case p.Convey():
-                    raise refusal(owner, f"its delay varies. Use a Delay. {_IN_THE_PLANT}")
         for primitive, arguments, _, owner in system.channels:
             if isinstance(primitive, p.Modulate):
                 phases = system.only({"": arguments[1:]}).channels

@@ -11,6 +11,7 @@ So a pole p becomes e^(p T), and an integrator follows the trapezoidal rule. Whe
 close an algebraic loop through anything but states, it is held too.
 """
 
+import math
 from collections.abc import Sequence
 from dataclasses import replace
 from typing import Any, NamedTuple
@@ -31,6 +32,7 @@ from deadtime.model import (
     State,
     System,
     Wire,
+    as_wire,
     combine,
     substitute,
     value_of,
@@ -63,9 +65,10 @@ class Discretization:
         self._net, self._clock = Netlist(system.size), Clock(period)
         movers = system.outputs_of(p.Generator, p.Slew, p.Convey)
         self._moving = system.downstream(movers + [s.variable for s in system.states], _moved_by)
-        self._timed = system.downstream(system.outputs_of(p.Time), _timed_by)
+        self._timed = system.downstream(system.outputs_of(p.Time, p.Odometer), _timed_by)
         self._means: dict[int, Wire] = {}
         """Over the coming period, of held signals whose delay ends between two ticks."""
+        self._positions: dict[int, Wire] = {}
         self._names: dict[str, Bus] = {}
         """Signals that name the states' variables in C. What follows a NUL keeps them apart."""
         self.groups = self._grouped()
@@ -160,6 +163,17 @@ class Discretization:
                 return (u,)
             case p.Delay() as delay, [u]:
                 return (self._delay(delay, u, outputs[0]),)
+            case p.Odometer(), [speed]:
+                if not self._values(speed) <= {0.0, 1.0}:
+                    raise refusal(
+                        net.owner,
+                        "at a low flow it would store samples without bound. Use a VariableDelay "
+                        "of volume/flow, with longest=.",
+                    )
+                self._positions[outputs[0]] = position = net.channel(primitive, speed)
+                return (self._sample(position),)
+            case p.Convey() as line, [u, position, distance]:
+                return (self._convey(line, u, substitute(position, self._positions), distance),)
             case p.Slew(falling, rising, initial), [u]:
                 last = net.placeholder()
                 y = last + net.saturate(u - last, falling * period, rising * period)
@@ -188,6 +202,29 @@ class Discretization:
             y = mean if output in self._moving and output not in self._held else older
         net.bind(self._means[output], mean)
         return y
+
+    def _convey(self, line: p.Convey, u: Wire, position: Wire, distance: Wire) -> Wire:
+        """To the nearest whole number of periods from 1. It reads the middle of that period."""
+        net, period = self._net, self._period
+        if line.longest == math.inf:
+            raise refusal(net.owner, "its memory has no bound. Give it longest=.")
+        most = max(round(float(line.longest) / period), 1)
+        back = as_wire(most)
+        if distance.constant is None:
+            back = net.saturate(net.channel(p.Round(), distance / period), 1.0, most)
+        whole = replace(line, longest=most * period)
+        return self._sample(net.channel(whole, u, position, (back - 0.5) * period))
+
+    def _values(self, wire: Wire) -> set[float]:
+        """Those that a wire can have, if it only chooses among constants, or else NaN."""
+        values = {wire.terms.get(ONE, 0.0)}
+        for variable in wire.terms.keys() - {ONE}:
+            channel = next((c for c in self._source.channels if variable in c.outputs), None)
+            if channel is None or not isinstance(channel.primitive, p.Select):
+                return {math.nan}
+            own = set[float]().union(*map(self._values, channel.arguments[1:]))
+            values = {value + wire.terms[variable] * each for value in values for each in own}
+        return values
 
 
 def _moved_by(primitive: p.Primitive) -> slice:

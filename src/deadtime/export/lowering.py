@@ -22,8 +22,13 @@ _EARLY = 1e-6  # of a period, so that a corner on a tick is not missed by roundi
 
 @dataclass(frozen=True)
 class Ring(p.Previous):
-    """(u) → u as it was `length` ticks ago."""
+    """(u) → u as it was `length` ticks ago.
 
+    With (u, running), ticks count only while that is 1. With (u, running, back), it gives u as it
+    was `back` ticks ago, from 1 to `length`.
+    """
+
+    instant = slice(2, None)
     length: int = 1
     settled: bool = False
     """Whether it reads u after an instant's last pass, as a delay does, or in its first."""
@@ -41,7 +46,18 @@ class Schedule(p.Polyline):
 def lowered(equations: Equations, deviations: bool) -> System:
     """With only the channels that C is written for. Every memory of ticks is a `Ring`."""
     system, clock = equations.system, Clock(equations.period)
+    system = _simplified(_simplified(system, clock), clock)  # again, for what tracing has added
+    system = _joined(_shared(system))
+    if deviations:
+        system = _in_deviations(system, equations)
+    return _by_block(needed_for(system, list(equations.outputs)))
+
+
+def _simplified(system: System, clock: Clock) -> System:
     net, unsettled = Netlist(system.size), in_passes(system)
+    speeds = {
+        c.outputs[0]: c.arguments[0] for c in system.channels if type(c.primitive) is p.Odometer
+    }
 
     def rewrite(channel: Channel) -> Bus | None:
         match channel.primitive, channel.arguments:
@@ -55,18 +71,18 @@ def lowered(equations: Equations, deviations: bool) -> System:
                 return (net.channel(Ring(own, initial), u),)
             case p.Delay(time, float(history)), [u]:
                 return (net.channel(Ring(clock, history, round(time / clock.period), True), u),)
+            case p.Convey(longest, initial), [u, position, distance]:
+                length, back = round(longest / clock.period), distance / clock.period + 0.5
+                given = u, speeds[next(iter(position.terms))], back
+                ring = Ring(clock, initial, length, True)
+                return net.channels(ring, given[: 3 if back.constant is None else 2], 1)
             case p.Waveform() as source, []:
                 return (net.channel(_schedule(source, clock.period, net.owner), net.time()),)
             case p.PythonStepper() as stepper, inputs if is_update(stepper.make()):
                 return traced_update(net, stepper, inputs)
         return None
 
-    system = rewritten(net, system, rewrite)
-    net = Netlist(system.size)
-    system = _joined(_shared(rewritten(net, system, rewrite)))  # again, for what tracing added
-    if deviations:
-        system = _in_deviations(system, equations)
-    return _by_block(needed_for(system, list(equations.outputs)))
+    return rewritten(net, system, rewrite)
 
 
 def in_passes(system: System) -> set[int]:
@@ -124,16 +140,26 @@ def _joined(system: System) -> System:
     reads = Counter(variable for bus in buses for wire in bus for variable in wire.terms)
     channels = {channel.outputs[0]: channel for channel in system.channels}
     for output in list(channels):
-        ring, arguments, outputs, owner = channels[output]
-        if not isinstance(ring, Ring) or list(arguments[0].terms.values()) != [1.0]:
-            continue
-        (source,) = arguments[0].terms
-        before: Any = source != output and reads[source] == 1 and channels.get(source)
-        if before and isinstance(before.primitive, Ring) and before.owner == owner:
-            longer = replace(ring, length=ring.length + before.primitive.length)
-            if replace(before.primitive, length=longer.length) == longer:
-                channels[output] = Channel(longer, channels.pop(source).arguments, outputs, owner)
+        while output in channels and (before := _ring_before(channels[output], channels, reads)):
+            ring: Any = channels[output].primitive
+            longer = replace(ring, length=ring.length + vars(before.primitive)["length"])
+            channels[output] = Channel(longer, before.arguments, (output,), before.owner)
+            del channels[before.outputs[0]]
     return replace(system, channels=list(channels.values()))
+
+
+def _ring_before(
+    channel: Channel, channels: dict[int, Channel], reads: Counter[int]
+) -> Channel | None:
+    ring, arguments, (output, *_), owner = channel
+    if not isinstance(ring, Ring) or [[*wire.terms.values()] for wire in arguments] != [[1.0]]:
+        return None
+    (source,) = arguments[0].terms
+    if source in (ONE, output) or reads[source] > 1:
+        return None
+    before = channels[source]
+    alike = type(before.primitive) is Ring and replace(before.primitive, length=ring.length) == ring
+    return before if alike and before.owner == owner and len(before.arguments) == 1 else None
 
 
 def _by_block(system: System) -> System:
@@ -180,8 +206,9 @@ def _in_deviations(system: System, equations: Equations) -> System:
         match primitive, arguments:
             case p.Input(), []:
                 shifted = net.channel(primitive)
-            case (p.Sample() | Ring() | p.Before()) as memory, [u]:
-                shifted = net.channel(replace(memory, initial=memory.initial - level), u - level)
+            case (p.Sample() | Ring() | p.Before()) as memory, [u, *others]:
+                started = replace(memory, initial=memory.initial - level)
+                shifted = net.channel(started, u - level, *others)
             case p.Saturate(low, high), [u]:
                 shifted = net.channel(p.Saturate(low - level, high - level), u - level)
             case p.Select(), [condition, a, b] if a.constant is None or b.constant is None:

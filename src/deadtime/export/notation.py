@@ -25,9 +25,10 @@ _KEYWORDS = """
 """
 _MACROS = """
     errno math_errhandling stdin stdout stderr complex imaginary noreturn linux unix i386 sun mips
-    sparc near far small interrupt isfinite isnan isinf
+    sparc near far small interrupt isfinite isnan isinf signgam
 """
 _MATH = "pow atan2 hypot sin cos tan asin acos atan sinh cosh tanh exp expm1 log log10 sqrt fabs"
+_MATH += " fmin fmax copysign"
 _HEADERS = """
     assert complex ctype errno features fenv float inttypes limits locale math setjmp signal stdarg
     stdbool stddef stdint stdio stdlib string strings tgmath time wchar

@@ -22,7 +22,8 @@ def with_symbols(
 ) -> tuple[Sources, dict[str, float]]:
     """The sources and their parameters: those asked for, or else every gain that can be one."""
     diagram = controller.diagram
-    values = {path: _value(diagram, path) for path in (_gains(diagram) if asked is None else asked)}
+    paths = [x for x in _gains(diagram) if _is_reached(diagram, x)] if asked is None else asked
+    values = {path: _value(diagram, path) for path in paths}
     while True:
         symbols = Symbols(values)
         try:
@@ -50,14 +51,17 @@ def _gains(diagram: Diagram, within: str = "") -> Iterator[str]:
     """Those of named blocks. One that is 0 stays so, to leave out what it would multiply."""
     for name, block in diagram.blocks.items():
         own = block.parameter_values()
-        yield from (
-            f"{within}{name}.{gain}"
-            for gain in _GAINS
-            if isinstance(own.get(gain), float) and own[gain]
-        )
+        yield from (f"{within}{name}.{x}" for x in _GAINS if type(own.get(x)) is float and own[x])
     for block in diagram.uses(Nested).values():
-        if block.name:
-            yield from _gains(block.diagram, f"{within}{block.name}.")
+        yield from _gains(block.diagram, f"{within}{block.name}." if block.name else within)
+
+
+def _is_reached(diagram: Diagram, path: str) -> bool:
+    """A path fails if subsystems with no names have different blocks of one name."""
+    try:
+        return isinstance(diagram.parameter(path), float)
+    except DiagramError:
+        return False
 
 
 def _value(diagram: Diagram, path: str) -> float:

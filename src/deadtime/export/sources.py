@@ -147,7 +147,7 @@ class Sources:
     ) -> None:
         self._equations, self._symbols, self._real = equations, symbols, real
         self._step = step = Stepping(equations, symbols, prefix, real, deviations)
-        own = Names(taken="inputs outputs parameters period h")
+        own = Names(taken="in out inputs outputs parameters period h")
         self._macros = [f"{prefix}_{own.new(_apart(path))}".upper() for path in symbols.parameters]
         self._fields = {"mark": MARK, "ctl": prefix, "CTL": prefix.upper(), "real": real}
         self.used = symbols.parameters_behind(step.coefficients.formulas())

@@ -45,7 +45,7 @@ class Stepping:
         self.tables: list[str] = []
         self.embedded: list[tuple[str, str]] = []
         self._unsettled = in_passes(system)
-        self._wide = system.downstream(system.outputs_of(p.Time), _carries_time)
+        self._wide = system.downstream(system.outputs_of(p.Time, p.Odometer), _carries_time)
         self._variables = self._named()
         self._raw = {
             c.outputs[0]: c.primitive for c in system.channels if type(c.primitive) is p.Input
@@ -130,6 +130,10 @@ class Stepping:
             case p.Time():
                 value = f"(double)state->ticks * {literal(self._period, 'double')}"
                 self._count_ticks()
+            case p.Odometer():
+                count = self._member(f"{name}_ticks", "uint64_t", 0)
+                self._closing.append(f"{count} += {self._is_true(arguments[0])};")
+                value = f"(double){count} * {literal(self._period, 'double')}"
             case p.Phase(clock):
                 value = self._phase(clock, real)
             case p.Smooth(function):
@@ -147,8 +151,10 @@ class Stepping:
                         braced(condition, [f"{self._kept(member, value, real)};"]),
                         member,
                     )
+            case Ring(length=length) if length > _MOST_STORED:
+                raise refusal(owner, f"it would store {length:,} samples. Give a longer period.")
             case Ring():
-                lines, value = self._ring(primitive, arguments[0], name, real)
+                lines, value = self._ring(primitive, arguments, name, real)
             case p.Before() | p.Latch():
                 value = self._logic_memory(primitive, arguments, name, real)
             case p.PythonStepper():
@@ -255,33 +261,39 @@ class Stepping:
         self.tables.append(f"static const {real} {table}[] = {{{listed}}};")
         return table
 
-    def _ring(self, ring: Ring, u: Wire, name: str, real: str) -> tuple[list[str], str]:
+    def _ring(self, ring: Ring, arguments: Bus, name: str, real: str) -> tuple[list[str], str]:
         """The statements that read it, and its value. Its writing is put where it belongs."""
-        due, onward = self._when(ring.clock), list[str]()
+        (u, *others), due, onward = arguments, self._when(ring.clock), list[str]()
         if ring.length == 1:
             slot = self._member(f"{name}_next" if due else name, real, ring.initial, not due)
         else:
-            slot, onward = self._buffer(ring, name, real)
+            line, at = self._buffer(ring, name, real)
+            slot, onward = f"{line}[{at}]", braced(f"if (++{at} == {ring.length})", [f"{at} = 0;"])
         early = not ring.settled and not self._unsettled.isdisjoint(u.terms)
+        condition = self._when(ring.clock, early)
+        if others and others[0].constant != 1:
+            condition = f"if ({self._is_true(others[0])})"
         writing = [f"{self._kept(slot, self._as(real, u), real)};", *onward]
-        (self._end_of_pass if early else self._closing).extend(
-            braced(self._when(ring.clock, early), writing)
-        )
+        (self._end_of_pass if early else self._closing).extend(braced(condition, writing))
+        if others[1:] and ring.length > 1:
+            count = ring.length  # fmax and fmin keep even a NaN within the buffer
+            back = f"(uint32_t)fmin(fmax({self._as('double', others[1])} + 0.5, 1), {count})"
+            return [], f"{line}[({at} + {count} - {back}) % {count}]"
         if not due:
             return [], slot
         held = self._member(name, real, ring.initial, own_name=True)
         return braced(due, [f"{held} = {slot};"]), held
 
-    def _buffer(self, ring: Ring, name: str, real: str) -> tuple[str, list[str]]:
-        """The oldest place in a ring buffer, and the statement that moves on from it."""
-        if ring.length > _MOST_STORED:
-            raise refusal(name, f"it would store {ring.length:,} samples. Give a longer period.")
+    def _is_true(self, flag: Wire) -> str:
+        return f"{self._as(self._real, flag)} > {literal(0.5, self._real)}"
+
+    def _buffer(self, ring: Ring, name: str, real: str) -> tuple[str, str]:
+        """The members that hold a ring buffer, and the place of its oldest value."""
         line = self._names.new(f"{name}_line")
         self.members.append(f"{real} {line}[{ring.length}];")
         filling = [f"state->{line}[k] = {literal(present(ring.initial), real)};"]
         self.starts += braced(f"for (uint32_t k = 0; k < {ring.length}; k++)", filling)
-        at = self._member(f"{name}_at", "uint32_t", 0)
-        return f"state->{line}[{at}]", [f"{at} = {at} < {ring.length - 1} ? {at} + 1 : 0;"]
+        return f"state->{line}", self._member(f"{name}_at", "uint32_t", 0)
 
     def _logic_memory(
         self, memory: p.Before | p.Latch, arguments: Bus, name: str, real: str
@@ -292,7 +304,7 @@ class Stepping:
             self._end_of_pass.append(f"settled &= {kept} == {name};")
         else:
             was = self._member(f"{name}_high", "int", int(memory.was_high))
-            high = f"{self._as(real, arguments[0])} > {literal(0.5, real)}"
+            high = self._is_true(arguments[0])
             self._end_of_pass += braced(f"if ({high} && !{was})", [f"{kept};", "settled = 0;"])
             self._end_of_pass.append(f"{was} = {high};")
         return member

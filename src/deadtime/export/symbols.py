@@ -4,7 +4,7 @@ A diagram already compiles with a `Varied` in place of a number. A `Symbol` serv
 it stands for all that the parameter may become, and records what is done with it.
 """
 
-from dataclasses import fields, replace
+from dataclasses import fields, is_dataclass, replace
 from typing import Any, NoReturn
 
 import numpy as np
@@ -118,6 +118,8 @@ def present_wire(wire: Wire) -> Wire:
 
 
 def present_primitive(primitive: Any) -> Any:
+    if not is_dataclass(primitive) or isinstance(primitive, type):
+        return primitive
     values = {field.name: getattr(primitive, field.name) for field in fields(primitive)}
     return replace(primitive, **{name: present(value) for name, value in values.items()})
 
