@@ -26,7 +26,7 @@ from deadtime.names import split
 _REALS = {"double": "double", "single": "float"}
 _ALLOWED = {"double": 1e-9, "single": 1e-4}  # of an output's range, in the self-test
 _MARGIN = 4  # over the error that was measured here, for a target that rounds in another order
-_POOR = 0.01  # of an output's range
+_COARSE = 0.01  # of an output's range
 
 
 class CCode:
@@ -99,7 +99,9 @@ class CCode:
                 )
             by_signal.setdefault(signal, []).append(results[k] if self.outputs[1:] else results)
         order = dict.fromkeys(d.definitions, 0)
-        for signal in by_signal:  # first, which frees the old blocks' names
+        for signal in by_signal:  # whatever read the old node now reads the signal's name
+            node = d.node_of(signal)
+            d.nodes[node] = d.nodes[node]._replace(what=signal, inputs=(), ports=())
             del d[signal]
         for signal, parts in by_signal.items():
             d[signal] = parts if parts[1:] else parts[0]
@@ -113,14 +115,8 @@ class CCode:
     @cached_property
     def errors(self) -> dict[str, float]:
         """Each output's largest difference from `simulate` in the test. It compiles the C."""
-        found = self.compiled().instance().run(self._vectors.inputs)
-        return dict(
-            zip(self.outputs, abs(found - self._vectors.outputs).max(0).tolist(), strict=True)
-        )
-
-    @property
-    def _ranges(self) -> Array:
-        return np.ptp(self._vectors.outputs, axis=0)
+        errors = abs(self.compiled().instance().run(self._vectors.inputs) - self._vectors.outputs)
+        return dict(zip(self.outputs, errors.max(0).tolist(), strict=True))
 
     @property
     def _measured(self) -> bool:
@@ -128,13 +124,18 @@ class CCode:
 
     def self_test(self) -> str:
         """The text of the self-test's file."""
-        inputs, outputs, synthetic = self._vectors
-        shifted = Vectors(inputs - self._offsets[0], outputs - self._offsets[1], synthetic)
+        test, (before, after) = self._vectors, self._offsets
+        shifted = test._replace(inputs=test.inputs - before, outputs=test.outputs - after)
         rounding = 16 * np.finfo(self.precision).eps * abs(shifted.outputs).max(0)
-        allowed = _ALLOWED[self.precision] * self._ranges + rounding
+        allowed = _ALLOWED[self.precision] * test.ranges + rounding
         if self._measured:
             allowed = np.maximum(allowed, _MARGIN * np.array([*self.errors.values()]))
+        allowed = np.minimum(allowed, self._coarse)
         return test_file(self.name, self._real, shifted, allowed, self.outputs)
+
+    @property
+    def _coarse(self) -> Array:
+        return np.where(self._vectors.ranges, _COARSE * self._vectors.ranges, np.inf)
 
     def write(self, folder: str | PathLike[str]) -> None:
         """Write the header, the source and the self-test, or nothing if a file is in the way."""
@@ -148,7 +149,7 @@ class CCode:
 
     def warn_if_coarse(self) -> None:
         """Warn the export's caller if single precision loses over 1 % of an output's range."""
-        if self._measured and (np.array([*self.errors.values()]) > _POOR * self._ranges).any():
+        if self._measured and (np.array([*self.errors.values()]) > self._coarse).any():
             warnings.warn(
                 f"Single precision is too coarse here: {'; '.join(self._error_lines())}. Give at= "
                 "and deviations=True to take offsets out, or keep double precision.",
@@ -159,13 +160,13 @@ class CCode:
         origin = "synthetic steps" if self._vectors.synthetic else "the test run"
         return [
             f"{name!r} is off by up to {error:.2g} in a range of {span:.3g}, on {origin}"
-            for (name, error), span in zip(self.errors.items(), self._ranges, strict=True)
+            for (name, error), span in zip(self.errors.items(), self._vectors.ranges, strict=True)
         ]
 
     def as_dict(self) -> dict[str, Any]:
         """The interface, and in single precision the `errors`."""
-        keys = "name", "period", "precision", "deviations", "inputs", "outputs", "parameters"
-        keys += ("start_inputs", "start_outputs", "errors")[: 2 + self._measured]  # type: ignore[assignment]
+        keys = ["name", "period", "precision", "deviations", "inputs", "outputs", "parameters"]
+        keys += ["start_inputs", "start_outputs"] + ["errors"] * self._measured
         return {key: getattr(self, key) for key in keys}
 
     def __repr__(self) -> str:

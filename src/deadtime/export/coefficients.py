@@ -3,7 +3,7 @@
 from collections.abc import Mapping
 from typing import Any
 
-from deadtime.export.notation import Names, braced, call, enclosed, literal, weighted_sum
+from deadtime.export.notation import Names, call, enclosed, literal, weighted_sum
 from deadtime.export.symbols import Symbols, formula_of
 from deadtime.model import ONE, Wire
 
@@ -54,7 +54,7 @@ class Coefficients:
         return weighted_sum(terms, real)
 
     def derivation(self, macros: list[str], real: str) -> list[str]:
-        """Statements that fill `c` from `p`, and return 0 if a block would refuse them."""
+        """Statements that fill `c` from `p`, and return if the blocks would take them."""
         symbols = self._symbols
         sides = [side for left, _, right in symbols.conditions for side in (left, right)]
         needed = symbols.behind([*sides, Wire(dict.fromkeys(self.derived, 1.0))])
@@ -73,6 +73,5 @@ class Coefficients:
         lines += [f"c[{k}] = {cast}{texts[symbol]};" for k, symbol in enumerate(self.derived)]
         checks = [f"{written(a)} {relation} {written(b)}" for a, relation, b in symbols.conditions]
         checks += [f"isfinite(c[{k}])" for k in range(len(self.derived))]
-        for check in dict.fromkeys(checks):
-            lines += braced(f"if (!({check}))", ["return 0;"])
-        return lines
+        joined = "\n    && ".join(dict.fromkeys(checks))
+        return [*lines, f"return {joined};"] if checks else []

@@ -4,7 +4,7 @@ from collections.abc import Mapping
 from dataclasses import dataclass, field, replace
 from fractions import Fraction
 from functools import cached_property
-from math import gcd, inf, lcm
+from math import inf, isclose, lcm
 from typing import Any, NamedTuple, Self
 
 from deadtime.checks import listing
@@ -33,6 +33,7 @@ from deadtime.names import locate
 from deadtime.sampling import split_samples
 
 _MOST_TICKS = 1000  # in the fastest clock's period; clocks that need more share no tick
+_SAME_TIME = 2e-14  # of its size; the engine takes such times as one instant
 _FEWEST_LEVELS = 10  # of a pulse width
 _IN_THE_PLANT = "Leave it in the plant: inputs= names the signals at which to cut the loop."
 
@@ -212,18 +213,20 @@ def _period(system: System, given: float | None) -> float:
             "The controller has no sampled block, so its period is unknown. Give period=, the "
             "seconds between two calls of its step function."
         )
-    if given is None:
+    period = given
+    if period is None:
         fastest = min(clock.period for clock in clocks if clock)
         shares = [Fraction(time / fastest).limit_denominator(_MOST_TICKS) for time, _ in times]
-        parts = lcm(*(share.denominator for share in shares))
-        share = gcd(*(share.numerator for share in shares)) / min(parts, _MOST_TICKS)
-        given = float(f"{fastest * share:.15g}") if share != 1 else fastest
+        parts = min(lcm(*(share.denominator for share in shares)), _MOST_TICKS)
+        period = float(f"{fastest / parts:.15g}") if parts > 1 else fastest
     for time, owner in times:
-        whole, fraction = split_samples(float(time), given)
-        if fraction or not whole:
+        if not isclose(round(float(time) / period) * period, time, rel_tol=_SAME_TIME):
+            problem = f"is no multiple of the period, {given!r} s"
+            if given is None:
+                problem = f"shares no tick with the fastest clock's {fastest!r} s"
             raise refusal(
                 owner,
-                f"its period or offset of {time:.12g} s is no multiple of the controller's period, "
-                f"{given:.12g} s. Give clocks that are all multiples of one period.",
+                f"its period or offset of {time!r} s {problem}. Give clocks that are all "
+                "multiples of one period.",
             )
-    return float(given)
+    return float(period)

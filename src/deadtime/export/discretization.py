@@ -65,7 +65,8 @@ class Discretization:
         self._net, self._clock = Netlist(system.size), Clock(period)
         movers = system.outputs_of(p.Generator, p.Slew, p.Convey)
         self._moving = system.downstream(movers + [s.variable for s in system.states], _moved_by)
-        self._timed = system.downstream(system.outputs_of(p.Time, p.Odometer), _timed_by)
+        self._times = set(system.outputs_of(p.Time, p.Odometer))
+        self._timed = system.downstream(self._times, _timed_by)
         self._means: dict[int, Wire] = {}
         """Over the coming period, of held signals whose delay ends between two ticks."""
         self._positions: dict[int, Wire] = {}
@@ -179,13 +180,24 @@ class Discretization:
                 y = last + net.saturate(u - last, falling * period, rising * period)
                 net.bind(last, net.channel(p.Previous(self._clock, initial), y))
                 return (y,)
-            case p.Clamp(low, high), [rate, total, _] if outputs[0] in self._moving:
+            case p.Clamp(low, high), [rate, total, _] if self._drives_a_state(outputs):
                 now = net.saturate(total, low, high)  # a period's step stops at a limit
                 return ((net.saturate(now + rate * period, low, high) - now) / period,)
-            case p.Select(), [condition, a, b] if self._timed.intersection(condition.terms):
-                pace = sum(weight for v, weight in condition.terms.items() if v in self._timed)
+            case p.Select(), [condition, a, b] if pace := self._pace(condition):
                 return (net.channel(primitive, condition + pace * _JUST_AFTER * period, a, b),)
         return None
+
+    def _drives_a_state(self, outputs: tuple[int, ...]) -> bool:
+        reached = self._source.downstream(outputs, lambda primitive: primitive.instant)
+        return any(reached.intersection(state.rate.terms) for state in self._source.states)
+
+    def _pace(self, condition: Wire) -> float:
+        """How fast time moves a condition. A timer's is a running time less a noted one."""
+        weights = [w for variable, w in condition.terms.items() if variable in self._times]
+        if not weights:  # a time that pauses is chosen from others, as a noted one is
+            weights = [w for variable, w in condition.terms.items() if variable in self._timed]
+            return sum(weights) or max(weights, default=0.0)
+        return sum(weights)
 
     def _samples(self, delay: p.Delay) -> tuple[int, float]:
         return split_samples(float(delay.time), self._period)

@@ -1,5 +1,6 @@
 """Vectors from `simulate`, and the C file that checks a controller against them on its target."""
 
+import math
 from string import Template
 from typing import Any, NamedTuple
 
@@ -14,8 +15,7 @@ from deadtime.export.sources import MARK
 from deadtime.model import Diagram, Series
 from deadtime.model import primitives as p
 
-MOST_STORED = 1000
-"""The ticks that go into the file."""
+_MOST_ROWS = 1000  # in the file; a longer test holds each row's inputs for several ticks
 _MOST_TICKS = 1_000_000
 _FEWEST_TICKS = 200
 _LEVELS = 16  # of each synthetic input
@@ -23,7 +23,7 @@ _LEVELS = 16  # of each synthetic input
 _TEST = """\
 $mark
  *
- * Runs $ctl.c on $count ticks of $origin, and compares it with deadtime's simulation.
+ * Runs $ctl.c on $ticks ticks of $origin, and compares it with deadtime's simulation.
  * On a host:  cc -std=c99 $ctl.c ${ctl}_test.c -lm && ./a.out
  * On a target with a main of its own, define ${CTL}_TEST_NO_MAIN and call ${ctl}_self_test.
  */
@@ -34,7 +34,7 @@ $mark
 /* Gives the number of outputs that were wrong, and each output's largest error in worst[]. */
 long ${ctl}_self_test(double worst[]);
 
-/* Each row is one tick: the inputs, and then the outputs. */
+/* Each row has the inputs for $stride tick(s), and then the outputs at the last of them. */
 static const $real rows[$count][${CTL}_INPUTS + ${CTL}_OUTPUTS] = {
 $rows
 };
@@ -45,12 +45,14 @@ long ${ctl}_self_test(double worst[])
     static ${ctl}_state state;
     long wrong = 0;
     ${ctl}_init(&state);
-    for (int tick = 0; tick < $count; tick++) {
+    for (int row = 0; row < $count; row++) {
         $real outputs[${CTL}_OUTPUTS];
-        ${ctl}_step(&state, rows[tick], outputs);
+        for (int tick = 0; tick < $stride; tick++) {
+            ${ctl}_step(&state, rows[row], outputs);
+        }
         for (int k = 0; k < ${CTL}_OUTPUTS; k++) {
-            const double error = fabs((double)outputs[k] - (double)rows[tick][${CTL}_INPUTS + k]);
-            if (tick == 0 || error > worst[k]) {
+            const double error = fabs((double)outputs[k] - (double)rows[row][${CTL}_INPUTS + k]);
+            if (row == 0 || error > worst[k]) {
                 worst[k] = error;
             }
             wrong += !(error <= allowed[k]);
@@ -78,27 +80,38 @@ int main(void)
 
 
 class Vectors(NamedTuple):
-    """A row for each tick."""
+    """A row for each tick. The inputs change once in `stride` ticks."""
 
     inputs: Array
     outputs: Array
+    stride: int
     synthetic: bool
+
+    @property
+    def ranges(self) -> Array:
+        """Of each output, or 0 if only rounding moves it."""
+        ranges = np.ptp(self.outputs, axis=0)
+        return ranges * (ranges > 1e-13 * abs(self.outputs).max(0))
 
 
 def vectors(controller: SampledController, run: Run | None) -> Vectors:
     """The controller alone, on a run's signals or else on synthetic steps about its start."""
+
+    def tested(inputs: Array) -> Vectors:
+        stride = math.ceil(len(inputs) / _MOST_ROWS)
+        held = inputs[::stride].repeat(stride, axis=0)
+        return Vectors(held, simulated(controller, held), stride, run is None)
+
     if run is not None:
-        inputs = _recorded(controller, run)
-        return Vectors(inputs, simulated(controller, inputs), False)
+        return tested(_recorded(controller, run))
     # Steps to both sides try the most, but may leave a function's domain.
     for low, high in ((-1.0, 1.0), (0.5, 1.0)):
-        inputs = _synthetic(controller, low, high)
         try:
-            return Vectors(inputs, simulated(controller, inputs), True)
+            return tested(_synthetic(controller, low, high))
         except DeadtimeError as error:
             problem = error
     raise DiagramError(
-        f"The controller does not run on the self-test's synthetic steps. Give test=, a run of "
+        "The controller does not run on the self-test's synthetic steps. Give test=, a run of "
         f"simulate that holds its inputs. {problem}"
     )
 
@@ -119,7 +132,7 @@ def _recorded(controller: SampledController, run: Run) -> Array:
     _, period, names, _, _ = controller.equations
     count = min(int((run.t[-1] - run.t[0]) / period + 1e-6) + 1, _MOST_TICKS)
     t = run.t[0] + period * np.arange(count)
-    return np.reshape([np.interp(t, run.t, run[name]) for name in names], (-1, count)).T
+    return np.reshape([np.interp(t, run.t, run[name]) for name in names], (len(names), count)).T
 
 
 def _synthetic(controller: SampledController, low: float, high: float) -> Array:
@@ -128,13 +141,13 @@ def _synthetic(controller: SampledController, low: float, high: float) -> Array:
     primitives = [channel.primitive for channel in system.channels]
     waits = [each.time for each in primitives if isinstance(each, p.Delay)]
     waits += [max(vars(each).get("clock", [0.0])) for each in primitives]
-    count = int(np.clip(4 * max(waits, default=0) / period, _FEWEST_TICKS, MOST_STORED))
+    count = int(np.clip(4 * max(waits, default=0) / period, _FEWEST_TICKS, _MOST_TICKS))
     levels = np.random.default_rng(0).uniform(low, high, (_LEVELS, len(starts)))
     return levels[np.arange(count) * _LEVELS // count] + [*starts.values()]
 
 
 def test_file(prefix: str, real: str, test: Vectors, allowed: Array, names: list[str]) -> str:
-    table = np.hstack([test.inputs, test.outputs])[:MOST_STORED].tolist()
+    table = np.hstack([test.inputs, test.outputs])[test.stride - 1 :: test.stride].tolist()
     rows = [f"{{{', '.join(literal(value, real) for value in row)}}}," for row in table]
     return Template(_TEST).substitute(
         mark=MARK,
@@ -142,6 +155,8 @@ def test_file(prefix: str, real: str, test: Vectors, allowed: Array, names: list
         CTL=prefix.upper(),
         real=real,
         count=len(rows),
+        stride=test.stride,
+        ticks=len(test.inputs),
         origin="synthetic steps" if test.synthetic else "a simulated run",
         rows=indented(rows),
         allowed=", ".join(f"{value:.3g}" for value in allowed),

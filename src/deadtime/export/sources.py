@@ -204,7 +204,7 @@ class Sources:
             count = len(coefficients.derived)
             setting, getting = [self._filled(_CHECK)], [self._filled(_GET)]
             if body := coefficients.derivation(self._macros, real):
-                body = ["(void)c;"] * (not count) + body + ["return 1;"]
+                body = ["(void)c;"] * (not count) + body
                 functions += self._filled(_DERIVE, body=indented(body))
                 setting.append(self._filled(_TRIAL, count=max(count, 1)))
             if count:
