@@ -95,7 +95,8 @@ def relay_test(t: ArrayLike, u: ArrayLike, y: ArrayLike, **options: Any) -> Rela
     ordered = np.sort(periods)
     period = float(ordered[np.searchsorted(ordered.cumsum(), ordered.sum() / 2)])
     # A delay longer by whole or half cycles would fit a steady cycle as well.
-    model = fit_model(t, u, y, **{"delay": (0, period / 2)} | options)
+    options.setdefault("delay", (0, period / 2))
+    model = fit_model(t, u, y, **options)
     model.check_usable()
     response = complex(transfer(model)(1j * math.tau / period))
     # A relay's cycle is where the loop lags by 90° to 180°, which gives the plant's sign.
