@@ -1,11 +1,13 @@
 """Simulation of a compiled diagram. The engine knows primitives, and no concrete block."""
 
+from deadtime.engine.cases import changed
 from deadtime.engine.execution import Results
 from deadtime.engine.prepared import steady_values
 from deadtime.engine.program import first_tick
 from deadtime.engine.run import Run
 from deadtime.engine.settings import (
     TOLERANCES,
+    Settings,
     check_size,
     checked_start,
     checked_times,
@@ -15,13 +17,17 @@ from deadtime.engine.simulation import simulate
 from deadtime.engine.stepwise import Simulation
 from deadtime.engine.sweep_result import Sweep
 from deadtime.engine.sweeping import sweep
+from deadtime.engine.trials import Trials
 
 __all__ = [
     "TOLERANCES",
     "Results",
     "Run",
+    "Settings",
     "Simulation",
     "Sweep",
+    "Trials",
+    "changed",
     "check_size",
     "checked_start",
     "checked_times",

@@ -1,7 +1,10 @@
 """Running an image: its buffers, the calls to the kernel, and what went wrong."""
 
+import math
 import threading
+from collections.abc import Iterator
 from concurrent.futures import CancelledError
+from contextlib import contextmanager
 from struct import Struct
 from typing import Any, NamedTuple
 
@@ -10,7 +13,7 @@ import numpy as np
 from deadtime.arrays import Array
 from deadtime.engine import kernel, layout
 from deadtime.engine.callbacks import Callbacks
-from deadtime.engine.failures import failure
+from deadtime.engine.failures import Exhausted, failure
 from deadtime.engine.image import Image
 from deadtime.engine.program import Program
 from deadtime.errors import SimulationError
@@ -28,6 +31,16 @@ def stop_when(event: threading.Event) -> None:
 def check_stop() -> None:
     if hasattr(_thread, "stop") and _thread.stop.is_set():
         raise CancelledError
+
+
+@contextmanager
+def step_limit(steps: float) -> Iterator[None]:
+    """Make this thread's runs fail once they are seen to have taken more steps than that."""
+    before, _thread.most_steps = getattr(_thread, "most_steps", math.inf), steps
+    try:
+        yield
+    finally:
+        _thread.most_steps = before
 
 
 class Results(NamedTuple):
@@ -98,6 +111,8 @@ class Execution:
                 self._record = _grow_record(self.run, self._record)
             elif status != layout.GOING:
                 raise failure(status, self.run, self._image, self._callbacks)
+            if self.run["begun"] and self.run["steps"] > getattr(_thread, "most_steps", math.inf):
+                raise Exhausted(f"The run takes more than {_thread.most_steps:.0f} steps.")
             check_stop()
 
     def pause_at_ends(self) -> None:

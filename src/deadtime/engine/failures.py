@@ -19,6 +19,10 @@ class Chatter(SimulationError):
     """The switch's output."""
 
 
+class Exhausted(SimulationError):
+    """A trial has used up the steps that it was given."""
+
+
 def failure(status: int, run: Any, image: Image, callbacks: Callbacks | None) -> BaseException:
     program, culprit = image.program, int(run["culprit"])
     node = program.nodes[culprit]

@@ -62,12 +62,14 @@ class Image:
         if lists["audited"]:
             max_step = min(max_step, program.end / _FEWEST_AUDITED_STEPS)
 
-        self._varied: dict[int, Array] = {}
+        self._varied: dict[int, Varied] = {}
         if cases > 1:
             self._note_varied(program)
             (max_step,) = self._noted([max_step], layout.word_in(layout.RUN, "max_step"))
         self.patches = np.array(list(self._varied), dtype=np.int64)
-        self.patch_values = np.array([*self._varied.values()], float).T.copy()
+        self.patch_values = np.array([v.values for v in self._varied.values()], float).T.copy()
+        self.patch_steps = [number.step for number in self._varied.values()]
+        """Where a `Tape` has each patch."""
 
         slots = layout.SLOTS if self.matrix_words > 2 * layout.SLOTS else 0
         tolerance = max(tolerance * _SAFETY, _FINEST_TOLERANCE)
@@ -91,8 +93,14 @@ class Image:
         """The numbers, with each one that varies left for a patch to fill in."""
         for word, number in enumerate(numbers, first_word):
             if type(number) is Varied:
-                self._varied[word] = number.values
+                self._varied[word] = number
         return [0.0 if type(number) is Varied else number for number in numbers]
+
+    def with_cases(self, patch_values: Array) -> Image:
+        """The same program for other cases. It counts as several, and so is never used up."""
+        other = copy(self)
+        other.cases, other.patch_values = max(len(patch_values), 2), patch_values.copy()
+        return other
 
     def case(self, k: int) -> Image:
         """An image of one case, with its own memory."""

@@ -1,6 +1,7 @@
 """From a diagram to an image that is ready to run. Every run takes this route."""
 
 from collections.abc import Iterable, Mapping
+from copy import copy
 from dataclasses import replace
 from typing import Any
 
@@ -24,6 +25,7 @@ from deadtime.model import (
     Disagreement,
     Netlist,
     System,
+    Tape,
     Wire,
     compile_diagram,
     equilibrium,
@@ -76,6 +78,13 @@ class Prepared:
 
     def execution(self, cases: range) -> Execution:
         return Execution(self._image, cases)
+
+    def on_tape(self, tape: Tape, rows: Array) -> tuple[Prepared, np.ndarray]:
+        """For those rows of the tape's parameters that compile alike, and which those are."""
+        patch_values, alike = tape.replay(rows, self._image.patch_steps)
+        other = copy(self)
+        other._image = self._image.with_cases(patch_values[alike])
+        return other, alike
 
     def results(self, case: int = 0) -> Results:
         """One of several cases raises `Chatter` if it would slide: it must be prepared alone."""

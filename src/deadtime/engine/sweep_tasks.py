@@ -32,6 +32,8 @@ class Outcome(NamedTuple):
     """By run, by element of a signal, and by time; None if no signal is kept."""
     figures: dict[int, dict[str, Array]]
     errors: dict[int, Exception]
+    steps: int = 0
+    """How many steps a middling run took."""
 
 
 @dataclass(frozen=True)
@@ -59,19 +61,25 @@ class Job:
                     raise DiagramError(f"Run {case.numbers[0]} of the sweep: {error}") from None
 
     def tasks(self, cases: Cases) -> Iterator[Callable[[], list[Outcome]]]:
-        # Threads that measure at once would pass the interpreter's lock to and fro at each array.
-        turn = threading.Lock()
         for group, prepared in cases.groups(self._prepare):
-            if prepared and prepared.together:
-                for first in range(0, len(group), self.runs_per_task):
-                    places = range(first, min(first + self.runs_per_task, len(group)))
-                    yield partial(
-                        self._run_together, prepared, places, group[first : places.stop], turn
-                    )
-            else:
-                most = min(self.runs_per_task, _MOST_LONE_RUNS_PER_TASK)
-                for some in batched(enumerate(group), most, strict=False):
-                    yield partial(self._run_each, prepared, some)
+            yield from self.tasks_of(group, prepared)
+
+    def tasks_of(
+        self, group: Cases, prepared: Prepared | None
+    ) -> Iterator[Callable[[], list[Outcome]]]:
+        """For cases that were prepared together, or else must be one by one."""
+        if prepared and prepared.together:
+            # Threads that measure at once would pass the interpreter's lock to and fro.
+            turn = threading.Lock()
+            for first in range(0, len(group), self.runs_per_task):
+                places = range(first, min(first + self.runs_per_task, len(group)))
+                yield partial(
+                    self._run_together, prepared, places, group[first : places.stop], turn
+                )
+        else:
+            most = min(self.runs_per_task, _MOST_LONE_RUNS_PER_TASK)
+            for some in batched(enumerate(group), most, strict=False):
+                yield partial(self._run_each, prepared, some)
 
     def __call__(self, cases: Cases) -> list[Outcome]:
         return [outcome for task in self.tasks(cases) for outcome in task()]
@@ -85,7 +93,8 @@ class Job:
     ) -> list[Outcome]:
         execution, numbers = prepared.execution(places), cases.numbers
         errors = {int(numbers[j]): error for j, error in execution.failures().items()}
-        outcome = Outcome(numbers, execution.values if self.keeps_signals else None, {}, errors)
+        values, steps = execution.values if self.keeps_signals else None, execution.step_counts
+        outcome = Outcome(numbers, values, {}, errors, sorted(steps.tolist())[len(steps) // 2])
         with turn:
             for j, k in enumerate(numbers.tolist() if self.metrics else ()):
                 if k not in errors:
@@ -112,7 +121,8 @@ class Job:
         if results.stopped is not None:  # its signals are NaN from then on
             missing = len(self.t) - values.shape[1] + 1
             values = np.pad(values[:, :-1], ((0, 0), (0, missing)), constant_values=np.nan)
-        outcome = Outcome(case.numbers, values[None] if self.keeps_signals else None, {}, {})
+        kept = values[None] if self.keeps_signals else None
+        outcome = Outcome(case.numbers, kept, {}, {}, results.step_count)
         self._measure(prepared.run(results), k, outcome)
         return outcome
 

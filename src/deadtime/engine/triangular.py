@@ -6,13 +6,15 @@ other are mixed, by a balanced Schur decomposition.
 
 import math
 from functools import lru_cache
+from operator import itemgetter
 from typing import Any, NamedTuple
 
 import numpy as np
 
+from deadtime.arrays import Array
 from deadtime.errors import SimulationError
 from deadtime.graph import components
-from deadtime.model import Disagreement, State, Varied, Wire, combine
+from deadtime.model import Disagreement, State, Varied, Wire, combine, derived
 
 MAX_COUPLED_STATES = 3000
 _FEW_STATES = 20
@@ -79,41 +81,65 @@ def _mix(members: list[State], first: int, mixed: dict[int, Wire]) -> list[Mode]
 
 
 def _decomposed(matrix: Matrix) -> Any:
-    """As `_schur`. If the matrix differs between a sweep's cases, so do the results."""
-    entries = [entry for row in matrix for entry in row]
-    if len(matrix) > _FEW_STATES:
-        return _schur(matrix)
-    if Varied not in map(type, entries):
+    """As `_schur`, in lists. If the matrix differs between a sweep's cases, so do the results."""
+    size, entries = len(matrix), [entry for row in matrix for entry in row]
+    varied: list[Any] = [entry for entry in entries if type(entry) is Varied]
+    if size > _FEW_STATES:
+        return _plain_schur(matrix)
+    if not varied:
         return _cached_schur(matrix)
-    columns = np.broadcast_arrays(*[x.values if type(x) is Varied else x for x in entries])
-    if len(columns) * len(columns[0]) > _MOST_VARIED_ENTRIES:
-        raise Disagreement(np.arange(len(columns[0])) * 2 // len(columns[0]))  # two halves
-    cases = np.stack(columns, axis=-1).reshape(-1, len(matrix), len(matrix))
+    if len(entries) * (cases := len(varied[0].values)) > _MOST_VARIED_ENTRIES:
+        raise Disagreement(np.arange(cases) * 2 // cases)  # two halves
+    parts = derived(_schur_of_entries, *entries)
+
+    def entry(*place: int) -> Varied:
+        number = derived(itemgetter((slice(None), *place)), parts)
+        number.dense = place[0] > 0
+        return number
+
     return [
-        [[Varied(entry) for entry in row] for row in np.stack(part, axis=-1)]
-        for part in zip(*map(_schur, cases), strict=True)
+        [[entry(part, i, j) for j in range(size if part else 2)] for i in range(size)]
+        for part in range(4)
     ]
 
 
-def _schur(matrix: Matrix | np.ndarray) -> tuple[Matrix, Matrix, Matrix, Matrix]:
-    """Poles as (real, imaginary), the coupling between modes, and the basis and its inverse."""
-    from scipy.linalg import matrix_balance, schur
-
-    balanced, (scale, _) = matrix_balance(np.array(matrix), permute=False, separate=True)
-    upper, rotation = schur(balanced)
-    stretch = np.ones(len(upper))
-    poles = np.column_stack([np.diag(upper), np.zeros(len(upper))])
-    coupling = np.triu(upper, 1)
-    for k in np.flatnonzero(np.diag(upper, -1)).tolist():
-        above, below = upper[k, k + 1], upper[k + 1, k]
-        frequency = math.sqrt(-above * below)
-        stretch[k + 1] = -frequency / above
-        poles[k : k + 2] = upper[k, k], frequency
-        coupling[k, k + 1] = 0.0
-    coupling *= stretch / stretch[:, None]
-    basis = scale[:, None] * rotation * stretch
-    inverse = rotation.T / scale / stretch[:, None]
-    return poles.tolist(), coupling.tolist(), basis.tolist(), inverse.tolist()
+def _schur_of_entries(*entries: Any) -> Array:
+    size = math.isqrt(len(entries))
+    matrices = np.empty((max(map(np.size, entries)), size * size))
+    for k, entry in enumerate(entries):
+        matrices[:, k] = entry
+    return _schur(matrices.reshape(-1, size, size))
 
 
-_cached_schur = lru_cache(maxsize=256)(_schur)
+def _plain_schur(matrix: Matrix) -> Any:
+    return _schur(np.array([matrix]))[0].tolist()
+
+
+_cached_schur = lru_cache(maxsize=256)(_plain_schur)
+
+
+def _schur(matrices: Array) -> Array:
+    """For each matrix: its poles, the coupling between modes, and the basis and its inverse.
+
+    A pole's real and imaginary parts begin its row.
+    """
+    from scipy.linalg.lapack import dgebal, dgees  # SciPy's own wrappers take five times as long
+
+    parts = np.zeros((len(matrices), 4, *matrices.shape[1:]))
+    for matrix, (poles, coupling, basis, inverse) in zip(matrices, parts, strict=True):
+        if not np.isfinite(matrix).all():
+            poles[:] = np.nan
+            continue
+        balanced, _, _, scale, _ = dgebal(matrix, scale=1)
+        upper, _, poles[:, 0], imaginary, rotation, _, _ = dgees(lambda *_: None, balanced)
+        coupling[:], basis[:], inverse[:] = upper, scale[:, None] * rotation, rotation.T / scale
+        for k in np.flatnonzero(imaginary > 0).tolist():
+            poles[k : k + 2, 1] = imaginary[k]
+            stretch = -imaginary[k] / upper[k, k + 1]
+            coupling[k, k + 1] = 0.0
+            coupling[:, k + 1] *= stretch
+            coupling[k + 1] /= stretch
+            basis[:, k + 1] *= stretch
+            inverse[k + 1] /= stretch
+    parts[:, 1] = np.triu(parts[:, 1], 1)
+    return parts

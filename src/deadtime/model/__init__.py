@@ -29,7 +29,7 @@ from deadtime.model.sources import PiecewiseSource, Series
 from deadtime.model.steady_state import equilibrium, sources_before
 from deadtime.model.system import Channel, State, System
 from deadtime.model.tracing import keywords, lower_function
-from deadtime.model.varied import Disagreement, Varied
+from deadtime.model.varied import Disagreement, Tape, Varied, derived
 from deadtime.model.wire import ONE, Bus, Wire, as_wire, combine, substitute, value_of
 
 __all__ = [
@@ -70,6 +70,7 @@ __all__ = [
     "Stepper",
     "Sum",
     "System",
+    "Tape",
     "TransferMatrix",
     "Varied",
     "WidthError",
@@ -81,6 +82,7 @@ __all__ = [
     "combine",
     "compile_diagram",
     "degree",
+    "derived",
     "equilibrium",
     "events",
     "feedback",

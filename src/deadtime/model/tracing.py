@@ -145,4 +145,7 @@ def _applied(net: Netlist, name: str, operands: list[Wire]) -> Wire:
             value = getattr(np, name)(*constants)
         if np.isfinite(value):
             return as_wire(value)
+    if name == "power" and type(constants[1]) is float and constants[1] in (3, 4):
+        square = net.multiply(operands[0], operands[0])  # far quicker, as for radiation
+        return net.multiply(square, square if constants[1] == 4 else operands[0])
     return Math(name).lower(net, *operands)
