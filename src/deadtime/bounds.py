@@ -8,6 +8,7 @@ import numpy as np
 
 from deadtime.arrays import Array
 from deadtime.checks import as_number
+from deadtime.engine import changed
 from deadtime.errors import AnalysisError, DiagramError
 from deadtime.model import Diagram
 
@@ -70,11 +71,11 @@ def _accepted(diagram: Diagram, name: str, ends: tuple[float, float]) -> list[fl
     for end, other in (ends, ends[::-1]):
         inside = end + _JUST_INSIDE * (other - end)
         try:
-            diagram.with_parameters({name: end})
+            changed(diagram, {}, {name: end})
             accepted.append(end)
         except DiagramError as refusal:
             refusals.append(refusal)
             accepted.append(inside)
     if len(refusals) == 2:  # a wrong name, unless the middle will do
-        diagram.with_parameters({name: sum(ends) / 2})
+        changed(diagram, {}, {name: sum(ends) / 2})
     return accepted

@@ -107,11 +107,11 @@ def sweep(
     tasks = (partial(job, some) for some in cases.parts(per_task)) if executor else job.tasks(cases)
     first_error = None
     bar = tqdm(total=count, unit="run", delay=1, disable=None if progress else True)
-    with bar, _pool(executor) as pool:
+    with bar, thread_pool(executor) as pool:
         # Not `pool.map`, since Dask's takes no buffersize.
         outcomes = Executor.map(pool, call, tasks, buffersize=_TASKS_AHEAD)
         for outcome in chain.from_iterable(outcomes):
-            result.enter(*outcome)
+            result.enter(outcome.numbers, outcome.values, outcome.figures, outcome.errors)
             first_error = first_error or outcome.errors.get(0)
             bar.update(min(len(outcome.numbers), count - bar.n))
     result.failed = dict(sorted(result.failed.items()))
@@ -122,7 +122,7 @@ def sweep(
 
 
 @contextmanager
-def _pool(executor: Executor | None) -> Iterator[Executor]:
+def thread_pool(executor: Executor | None = None) -> Iterator[Executor]:
     if executor is not None:
         yield executor
         return

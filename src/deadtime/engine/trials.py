@@ -4,7 +4,9 @@ A sweep knows all its cases when it compiles. A search does not, so the compilat
 a `Tape`, which turns later values straight into the numbers of the compiled image.
 """
 
-from collections.abc import Iterator, Mapping, Sequence
+import time
+from collections.abc import Callable, Iterator, Mapping, Sequence
+from dataclasses import replace
 from typing import Any
 
 import numpy as np
@@ -16,12 +18,16 @@ from deadtime.engine.failures import Exhausted
 from deadtime.engine.prepared import Prepared
 from deadtime.engine.settings import Settings
 from deadtime.engine.sweep_tasks import Job, Outcome
+from deadtime.engine.sweeping import thread_pool
 from deadtime.model import Diagram, Disagreement, Tape
 
 _MOST_TAPES = 8  # one for each kind of case, such as real or complex poles
 _MOST_FAILED_TAPES = 4  # in a row; after that the diagram is taken not to record
 _STEPS_PER_TIME, _FEWEST_STEPS = 10, 10_000  # that any trial may take
 _MORE_STEPS = 30  # times those of a middling trial
+_WORTH_A_THREAD = 2e-3  # seconds for each trial
+
+type Task = Callable[[], list[Outcome]]
 
 
 class Trials:
@@ -44,15 +50,21 @@ class Trials:
         self._names = names
         self._tapes: list[tuple[Tape, Prepared]] = []
         """The newest is tried first: it takes what the others could not."""
-        self._failed_tapes, self._has_run = 0, False
+        self._failed_tapes, self._has_run, self._seconds_per_trial = 0, False, 0.0
         self._most_steps = max(_STEPS_PER_TIME * len(times), _FEWEST_STEPS)
         self.error: Exception | None = None
 
     def __call__(self, rows: Array) -> Array:
         """By row, by output and by time."""
         values = np.full((len(rows), len(self._job.outputs), len(self._job.t)), np.nan)
-        with step_limit(self._most_steps):
-            outcomes = list(self._outcomes(rows))
+        if self._tapes and len(rows) > 1 and self._seconds_per_trial > _WORTH_A_THREAD:
+            with thread_pool() as pool:
+                finished = list(
+                    pool.map(self._run, self._tasks(rows, replace(self._job, runs_per_task=1)))
+                )
+        else:
+            finished = [*map(self._run, self._tasks(rows, self._job))]
+        outcomes = [outcome for some in finished for outcome in some]
         errors = [error for outcome in outcomes for error in outcome.errors.values()]
         self.error = errors[0] if errors else self.error
         for outcome in outcomes:
@@ -67,7 +79,14 @@ class Trials:
             return self(rows)
         return values
 
-    def _outcomes(self, rows: Array) -> Iterator[Outcome]:
+    def _run(self, task: Task) -> list[Outcome]:
+        began = time.thread_time()
+        with step_limit(self._most_steps):
+            outcomes = task()
+        self._seconds_per_trial = (time.thread_time() - began) / len(outcomes[0].numbers)
+        return outcomes
+
+    def _tasks(self, rows: Array, job: Job) -> Iterator[Task]:
         pending = cases = Cases(np.arange(len(rows)), dict(zip(self._names, rows.T, strict=True)))
         untried, untaped = list(self._tapes), []
         while len(pending) and (untried or self._failed_tapes < _MOST_FAILED_TAPES):
@@ -79,11 +98,10 @@ class Trials:
                 continue
             tape, recorded = untried.pop()
             prepared, alike = recorded.on_tape(tape, rows[pending.numbers])
-            for task in self._job.tasks_of(pending[alike], prepared):
-                yield from task()
+            yield from job.tasks_of(pending[alike], prepared)
             pending = pending[~alike]
         if rest := [*untaped, *pending.numbers]:
-            yield from self._job(cases[rest])
+            yield from job.tasks(cases[rest])
 
     def _record(self, row: Array) -> list[tuple[Tape, Prepared]]:
         """A new tape that suits the row, if one can be made."""

@@ -18,6 +18,7 @@ from deadtime.model import Disagreement, State, Varied, Wire, combine, derived
 
 MAX_COUPLED_STATES = 3000
 _FEW_STATES = 20
+_POLES, _COUPLING = 0, 1  # the first parts of a decomposition
 _MOST_VARIED_ENTRIES = 1_000_000  # over all cases, which bounds the memory
 Matrix = tuple[tuple[float, ...], ...]
 
@@ -92,13 +93,16 @@ def _decomposed(matrix: Matrix) -> Any:
         raise Disagreement(np.arange(cases) * 2 // cases)  # two halves
     parts = derived(_schur_of_entries, *entries)
 
-    def entry(*place: int) -> Varied:
-        number = derived(itemgetter((slice(None), *place)), parts)
-        number.dense = place[0] > 0
+    def entry(part: int, i: int, j: int) -> Any:
+        if part == _COUPLING and j <= i:
+            return 0.0
+        number = derived(itemgetter((slice(None), part, i, j)), parts)
+        within_pair = part == _COUPLING and j == i + 1 and entry(_POLES, i, 1)
+        number.dense = part != _POLES and not within_pair
         return number
 
     return [
-        [[entry(part, i, j) for j in range(size if part else 2)] for i in range(size)]
+        [[entry(part, i, j) for j in range(2 if part == _POLES else size)] for i in range(size)]
         for part in range(4)
     ]
 
@@ -141,5 +145,5 @@ def _schur(matrices: Array) -> Array:
             coupling[k + 1] /= stretch
             basis[:, k + 1] *= stretch
             inverse[k + 1] /= stretch
-    parts[:, 1] = np.triu(parts[:, 1], 1)
+    parts[:, _COUPLING] = np.triu(parts[:, _COUPLING], 1)
     return parts

@@ -1,5 +1,7 @@
 """Designing a plant test, and fitting a model with dead time to its record."""
 
+from deadtime.identify.diagram_fit import DiagramFit, fit_diagram
+from deadtime.identify.diagram_record import Experiment
 from deadtime.identify.fits import (
     Fit,
     FOPDTFit,
@@ -15,6 +17,8 @@ from deadtime.identify.model_fit import fit_model
 from deadtime.identify.prbs import design_prbs
 
 __all__ = [
+    "DiagramFit",
+    "Experiment",
     "FOPDTFit",
     "Fit",
     "SOPDTFit",
@@ -22,6 +26,7 @@ __all__ = [
     "TransferFunctionFit",
     "as_code",
     "design_prbs",
+    "fit_diagram",
     "fit_fopdt",
     "fit_model",
     "fit_sopdt",

@@ -17,8 +17,8 @@ _TOLERANCE = 0.02  # of the rise in cost that ends an interval
 _JUST_INSIDE, _JUST_OUTSIDE = 0.97, 1.1  # distances near enough to an interval's end, which is 1
 
 
-def interval_ends(best: Solution) -> list[Array]:
-    """Values of `best.estimates` that together span the intervals."""
+def interval_ends(best: Solution, most: int = 1) -> list[Array]:
+    """Values of `best.estimates` that span the intervals, from at `most` so many profiles."""
     problem = best.problem
     relative = [
         width / (1.0 if parameter.logarithmic else value) if parameter.is_scale else 0.0
@@ -26,17 +26,21 @@ def interval_ends(best: Solution) -> list[Array]:
             problem.parameters, best.estimates[1:], best.widths[1:], strict=True
         )
     ]
-    weakest = int(np.argmax(relative))
-    linear = [best.estimates - best.widths, best.estimates + best.widths]
-    if relative[weakest] < _NEARLY_LINEAR or best.significance < 1:
-        return linear
+    weakest = np.argsort(np.negative(relative), stable=True)[:most].tolist()
+    weak = [k for k in weakest if relative[k] >= _NEARLY_LINEAR]
+    if not weak or best.significance < 1:
+        return [best.estimates - best.widths, best.estimates + best.widths]
+    return [end for k in weak for end in _profile_ends(best, k, relative[k])]
 
+
+def _profile_ends(best: Solution, weakest: int, relative_width: float) -> list[Array]:
     wanted, others = best.sensitivities
     rest = best.moving & (np.arange(len(wanted)) != weakest + 1)
     widths = np.zeros(len(wanted))
-    widths[rest] = half_widths(wanted[rest], others, best.errors)[0]
+    if rest.any():
+        widths[rest] = half_widths(wanted[rest], others, best.errors, best.problem.masks)[0]
     allowed = best.allowed_rises[weakest + 1]
-    stride = min(relative[weakest], _LONGEST_FIRST_STRIDE)
+    stride = min(relative_width, _LONGEST_FIRST_STRIDE)
     points = [best, *(p for way in (-1, 1) for p in _walk(best, weakest, way * stride, allowed))]
     ends = []
     for point in points:

@@ -58,9 +58,22 @@ class Regression(ABC):
     def scales(self, x: Array) -> Array:
         """Changes of the unknowns that matter about equally."""
 
+    def models(self, points: Array, weights: Array) -> Array:
+        """The weighted columns at each of several values of x."""
+        return np.array([weights @ self.columns(x) for x in points])
+
+    def differences(self, x: Array) -> Array:
+        """The changes of the unknowns that give slopes."""
+        return np.full(len(x), _DIFFERENCE)
+
+    @property
+    def masks(self) -> list[np.ndarray] | None:
+        """If the target is several series in a row, their layout as `half_widths` takes it."""
+        return None
+
     @cached_property
     def logarithmic(self) -> np.ndarray:
-        return np.array([parameter.logarithmic for parameter in self.parameters])
+        return np.array([parameter.logarithmic for parameter in self.parameters], bool)
 
     def encode(self, values: Array) -> Array:
         return np.log(values, where=self.logarithmic, out=np.array(values, float))
@@ -71,7 +84,7 @@ class Regression(ABC):
 
     @cached_property
     def bounds(self) -> tuple[Array, Array]:
-        low, high = np.transpose([(p.low, p.high) for p in self.parameters])
+        low, high = np.reshape([(p.low, p.high) for p in self.parameters], (-1, 2)).T
         unbounded = np.full(self.taps, np.inf)
         return np.r_[self.encode(low), -unbounded], np.r_[self.encode(high), unbounded]
 
@@ -89,7 +102,7 @@ class Regression(ABC):
         held = [] if self.gain is None else [self.gain]
         rest = self.filtered(x, self.target) - np.dot(held, columns[: len(held)])
         left, singular, right = svd(columns[len(held) :].T, full_matrices=False, check_finite=False)
-        rank = np.count_nonzero(singular > 1e-10 * singular[0])
+        rank = np.count_nonzero(singular > 1e-10 * singular.max(initial=0))
         basis = left[:, :rank]
         weights = np.concatenate([held, (rest @ basis / singular[:rank]) @ right[:rank]])
         residuals = self.target - weights @ raw
@@ -112,8 +125,7 @@ class Regression(ABC):
         def jacobian(part: Array) -> Array:
             """Kaufman's form: the slopes at fixed weights, less what new weights would absorb."""
             here = at(*part)
-            moved = [here.errors_after(k, _DIFFERENCE) for k in moving.tolist()]
-            slopes = (np.array(moved) - here.errors).T / _DIFFERENCE
+            slopes = here.slopes(moving, 1).T
             return slopes - here.basis @ (here.basis.T @ slopes)
 
         if not len(moving):
@@ -174,29 +186,43 @@ class Solution[P: Regression]:
         problem = self.problem
         return np.array([problem.gain is None, *(p.low < p.high for p in problem.parameters)])
 
-    def errors_after(self, index: int, change: float) -> Array:
-        """The errors with one unknown changed, and the same weights."""
-        problem, x, residuals = self.problem, self.x.copy(), self.residuals
-        x[index] += change
-        if index < len(problem.parameters):
-            residuals = problem.target - self.weights @ problem.columns(x)
-        return problem.filtered(x, residuals)
+    def slopes(self, unknowns: np.ndarray, stride: float) -> Array:
+        """How the errors change with each of those unknowns, at the same weights.
+
+        `stride` multiplies the problem's differences. Where the model fails on that side, the
+        other is taken, and where it fails on both, the slope is 0.
+        """
+        slopes = self._one_sided(unknowns, stride)
+        if (failed := ~np.isfinite(slopes.sum(axis=1))).any():
+            slopes[failed] = np.nan_to_num(self._one_sided(unknowns[failed], -stride))
+        return slopes
+
+    def _one_sided(self, unknowns: np.ndarray, stride: float) -> Array:
+        problem = self.problem
+        changes = stride * problem.differences(self.x)[unknowns, None]
+        points = self.x + changes * np.eye(len(self.x))[unknowns]
+        count = np.count_nonzero(unknowns < len(problem.parameters))  # taps leave the model alone
+        models = problem.models(points[:count], self.weights)
+        residuals = [problem.target - model for model in models]
+        residuals += [self.residuals] * (len(points) - count)
+        return (
+            np.array([*map(problem.filtered, points, residuals, strict=True)]) - self.errors
+        ) / changes
 
     @cached_property
     def sensitivities(self) -> tuple[Array, Array]:
         """How the model changes with each of `estimates`, and with the other unknowns."""
-        count, change = len(self.problem.parameters), 10 * _DIFFERENCE
-        moves = [
-            self.errors_after(k, -change) - self.errors_after(k, change) for k in range(len(self.x))
-        ]
-        slopes = np.array(moves) / (2 * change)
+        count, unknowns = len(self.problem.parameters), np.arange(len(self.x))
+        slopes = -(self.slopes(unknowns, 10) + self.slopes(unknowns, -10)) / 2
         return np.r_[self.columns[:1], slopes[:count]], np.r_[self.columns[1:], slopes[count:]]
 
     @cached_property
     def _spreads(self) -> Array:
         wanted, others = self.sensitivities
         spreads = np.zeros((2, len(wanted)))
-        spreads[:, self.moving] = half_widths(wanted[self.moving], others, self.errors)
+        spreads[:, self.moving] = half_widths(
+            wanted[self.moving], others, self.errors, self.problem.masks
+        )
         return spreads
 
     @property

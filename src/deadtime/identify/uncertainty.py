@@ -6,6 +6,8 @@ one: the fit absorbs slow noise, so the residuals understate it, and a record ho
 it. That part is found from block means and calibrated by a bootstrap.
 """
 
+from itertools import pairwise
+
 import numpy as np
 from scipy.fft import irfft, next_fast_len, rfft
 from scipy.linalg import orth
@@ -21,6 +23,7 @@ _LOWEST_ORDER, _HIGHEST_ORDER = 4, 24  # of an autoregression
 # The smooth error of a wrong form looks like noise of which the record holds less than a cycle.
 # It is taken to hold four independent errors at least, for which Student's t²/4 gives this.
 _LARGEST_RISE = 1.93  # of the sum of squares
+_LEAST_SHARED_FACTOR = 0.1  # noises that cancel better than this are not relied on
 ROUNDING = 1e-7  # of the output's spread: no record is taken to be cleaner than this
 
 
@@ -54,16 +57,35 @@ def whitened(series: Array, order: int) -> Array:
     return np.convolve(centred, autoregression(centred, order)[0][0], "valid")
 
 
-def half_widths(wanted: Array, others: Array, errors: Array) -> tuple[Array, Array]:
+def half_widths(
+    wanted: Array, others: Array, errors: Array, masks: list[np.ndarray] | None = None
+) -> tuple[Array, Array]:
     """Half the interval of each estimate, and the rise in the sum of squares at its ends.
 
     `wanted` and `others` are the errors' sensitivities to the estimates and to other unknowns.
+    The errors may be several series in a row, each with noise of its own. `masks` then has an
+    array for each record, which marks by signal and by row where there is an error.
     """
     basis = orth((others / _lengths(others)).T, rcond=1e-9).T
     own = wanted - (wanted @ basis.T) @ basis
     left, singular, right = np.linalg.svd(own / _lengths(wanted), full_matrices=False)
     influence = (left / np.maximum(singular, 1e-10)) @ right / _lengths(wanted)
+    fitted = np.r_[basis, right]
 
+    squares, first = np.zeros(len(wanted)), 0
+    for mask in masks or [np.ones((1, len(errors)), bool)]:
+        edges = first + np.cumsum([0, *mask.sum(axis=1)])
+        series = [slice(*ends) for ends in pairwise(edges)]
+        apart = sum(_squared_widths(influence[:, k], fitted[:, k], errors[k]) for k in series)
+        record, first = slice(first, edges[-1]), edges[-1]
+        squares += apart * _shared_noise_factor(influence[:, record], errors[record], mask)
+    lengths = _lengths(influence)[:, 0]
+    rises = np.minimum(squares / lengths**2, _LARGEST_RISE * errors @ errors) + ROUNDING**2
+    return np.sqrt(rises) * lengths, rises
+
+
+def _squared_widths(influence: Array, fitted: Array, errors: Array) -> Array:
+    """What one series adds to each half-width's square. The fit takes out the rows `fitted`."""
     edges = np.linspace(0, len(errors), min(_BLOCKS, len(errors)) + 1).astype(int)
     sizes = np.diff(edges)
     slow = np.add.reduceat(influence, edges[:-1], axis=1)
@@ -73,12 +95,38 @@ def half_widths(wanted: Array, others: Array, errors: Array) -> tuple[Array, Arr
     # Under coloured noise the two parts are correlated, and the fast one carries that share.
     whole, blocked = (_variances(weights, spectrum)[0] for weights in (influence, steps))
     fast_variance = np.maximum(whole - blocked, 0)
-    fitted = np.add.reduceat(np.r_[basis, right], edges[:-1], axis=1)
+    fitted = np.add.reduceat(fitted, edges[:-1], axis=1)
     slow_width = _bootstrap(slow, fitted, sizes, np.add.reduceat(errors, edges[:-1]) / sizes)
-    lengths = _lengths(influence)[:, 0]
-    rises = (NORMAL_QUANTILE**2 * fast_variance + slow_width**2) / lengths**2
-    rises = np.minimum(rises, _LARGEST_RISE * errors @ errors) + ROUNDING**2
-    return np.sqrt(rises) * lengths, rises
+    return NORMAL_QUANTILE**2 * fast_variance + slow_width**2
+
+
+def _shared_noise_factor(influence: Array, errors: Array, mask: np.ndarray) -> Array | float:
+    """Each estimate's variance over what it would be, were the signals' noises independent.
+
+    They are not when one disturbance reaches both, or a controller passes noise on. Their cross
+    spectra are those of a vector autoregression.
+    """
+    signals, rows = mask.shape
+    order = min(_LOWEST_ORDER, rows // (10 * signals))
+    if signals == 1:
+        return 1.0
+    weights, noise = np.zeros((len(influence), *mask.shape)), np.zeros(mask.shape)
+    weights[:, mask], noise[mask] = influence, errors
+    for series, known in zip(noise, mask, strict=True):
+        series[:] = np.interp(np.arange(rows), np.flatnonzero(known), series[known])
+    lagged = np.array([noise[:, order - back : rows - back] for back in range(order + 1)])
+    now, past = lagged[0], lagged[1:].reshape(order * signals, rows - order)
+    taps = np.linalg.lstsq(past.T, now.T, rcond=1e-8)[0].T
+    surprises = np.cov(now - taps @ past)
+    filters = np.c_[np.eye(signals), -taps].reshape(signals, order + 1, signals)
+    size = 2 * next_fast_len(rows, real=True)
+    responses = np.linalg.pinv(rfft(filters, size, axis=1).transpose(1, 0, 2))
+    spectra = responses @ surprises @ responses.conj().mT
+    spectra[0] = spectra[1]  # as in `_spectra`
+    weights = rfft(weights, size)
+    together = np.einsum("eif,fij,ejf->e", weights.conj(), spectra, weights).real
+    apart = np.einsum("eif,fii->e", np.abs(weights) ** 2, spectra).real
+    return np.maximum((together + 1e-200) / (apart + 1e-200), _LEAST_SHARED_FACTOR)
 
 
 def _lengths(rows: Array) -> Array:

@@ -104,7 +104,10 @@ def _has_gaps(function: str, last_operand: Any) -> bool:
 
 def _arithmetic(function: str, swapped: bool = False) -> Callable[[StandIn, Any], Any]:
     def method(self: StandIn, other: Any) -> Any:
-        return getattr(np, function)(*((other, self) if swapped else (self, other)))
+        operands = (other, self) if swapped else (self, other)
+        if type(other) in (StandIn, float, int):  # far quicker than by way of NumPy
+            return self.formula.apply(function, *operands)
+        return getattr(np, function)(*operands)
 
     return method
 

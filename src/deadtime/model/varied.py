@@ -76,7 +76,7 @@ class Varied(NDArrayOperatorsMixin):
     def __init__(self, values: np.ndarray, tape: Tape | None = None, step: int = 0) -> None:
         self.values, self.tape, self.step = values, tape, step
         self.dense = False
-        """Whether it may count as unequal to 0, or to any number, unless all cases are equal."""
+        """Whether a 0, or a match in some cases only, is chance. It then counts as unequal."""
 
     def _one_value(self) -> Any:
         if self.tape:  # what is done with a plain number cannot be recorded
@@ -104,8 +104,10 @@ class Varied(NDArrayOperatorsMixin):
                 return self
         result = derived(ufunc, *inputs)
         unequal = ufunc is np.not_equal
-        if result.dense and (unequal or ufunc is np.equal) and (result.values == unequal).any():
-            return unequal
+        if result.dense and (unequal or ufunc is np.equal):
+            with_plain_number = not all(type(x) is Varied for x in inputs)
+            if with_plain_number or (result.values == unequal).any():
+                return unequal
         return result._answer() if result.values.dtype == bool else result
 
     def __array__(self, dtype: Any = None, copy: Any = None) -> np.ndarray:

@@ -19,6 +19,7 @@ from .run import alike as alike
 from .run import plot_panels as plot_panels
 from .run import plot_run as plot_run
 from .sweep import plot_sweep as plot_sweep
+from .traces import plot_traces as plot_traces
 from .tuning import plot_region as plot_region
 from .tuning import plot_responses as plot_responses
 from .tuning import plot_tuning as plot_tuning
