@@ -146,8 +146,8 @@ def _misfit(best: Solution[DiagramProblem], slopes: Array) -> tuple[tuple[str, .
         "missing, such as a lag, a delay, an offset or the controller."
     ] * bool(following)
     notes += [
-        f"The residuals of {listing(patterned)} hold a pattern, from an error in the diagram or from a "
-        "disturbance. The intervals allow for a disturbance only. Check the plot."
+        f"The residuals of {listing(patterned)} hold a pattern, from an error in the diagram or "
+        "from a disturbance. The intervals allow for a disturbance only. Check the plot."
     ] * bool(patterned)
     return tuple(following | patterned), notes
 
