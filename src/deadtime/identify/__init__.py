@@ -13,6 +13,7 @@ from deadtime.identify.fits import (
     fit_sopdt,
     fit_tfa,
 )
+from deadtime.identify.matrix_fit import MatrixFit
 from deadtime.identify.model_fit import fit_model
 from deadtime.identify.prbs import design_prbs
 
@@ -21,6 +22,7 @@ __all__ = [
     "Experiment",
     "FOPDTFit",
     "Fit",
+    "MatrixFit",
     "SOPDTFit",
     "TFAFit",
     "TransferFunctionFit",

@@ -9,12 +9,15 @@ from itertools import pairwise
 
 import numpy as np
 
-from deadtime.identify.crossover import band, difference
-from deadtime.identify.estimate import NOISE_TAPS, Minima, predicting, under_feedback, with_start
+from deadtime.identify.crossover import band, difference, misfit, spread
+from deadtime.identify.diagnosis import unsettled_share
+from deadtime.identify.estimate import NOISE_TAPS, Minima, noise_filter, predicting, under_feedback, with_start
 from deadtime.identify.outliers import without_outliers
 from deadtime.identify.problem import Problem
 from deadtime.identify.regression import Solution
-from deadtime.identify.search import best_fit
+from deadtime.identify.record import Record
+from deadtime.identify.report import Report, Rival, report_on
+from deadtime.identify.search import ROUGH, minima, starting_points
 from deadtime.identify.shapes import FirstOrder, Integrating, SecondOrder, Shape, Unstable
 from deadtime.identify.uncertainty import ROUNDING, autoregression, whitened
 
@@ -28,33 +31,85 @@ FORMS: tuple[Shape, ...] = (  # from the simplest
     Unstable(second_lag=True),
     SecondOrder(zero=True),
 )
+_WITHOUT_ZERO: dict[Shape, Shape] = {
+    SecondOrder(zero=True): SecondOrder(),
+    Integrating(lag=True, zero=True): Integrating(lag=True),
+}
+_GLANCE = 0.003  # a relative change of the cost that is enough to rank forms
+_CLOSE = 6.0  # a gap in score up to which a rival may well be right: odds of 20 to 1
+_TRUSTED = 0.1  # the uncertainty near crossover from which a fit is flagged
 _ALIKE = 0.02  # a share of the response that no design would notice
 _LONGEST_STABILISED = 2.0  # lags: no PID holds an unstable plant with more delay than this
 
 
 def candidates(problem: Problem, start: str | None, between_is_known: bool) -> list[Minima]:
-    """The rough minima of each form. The best at first settles the conditions for them all."""
+    """The rough minima of each form's simulation error, under the conditions that suit the best."""
     first = without_outliers(problem)
-    rough = _searched(first[0].problem, [first])
-    pilot = with_start(min(rough, key=_rough_score), start)
+    rough = _searched(first[0].problem, first)
+    pilot = with_start(min(rough, key=_rough_score), start, any_form=True)
     settled = pilot[0].problem
-    if problem.feedback or under_feedback(pilot[0]):
-        between = problem.between if between_is_known else "hold"
-        # Under a controller, u follows the noise and is never at rest.
-        settled = replace(settled, feedback=True, between=between, free_start=start != "steady")
-    if pilot[0].problem.free_start:
-        rough = _searched(settled, [])
-    taps = _taps(replace(min(rough, key=_rough_score)[0], problem=settled))
-    found = [
-        predicting(replace(settled, shape=fits[0].problem.shape), _distinct(fits), taps)
-        for fits in rough
-    ]
-    return [fits for fits in found if _is_possible(fits[0])]
+    if not settled.feedback and under_feedback(pilot[0]):
+        between = settled.between if between_is_known else "hold"
+        settled = replace(settled, feedback=True, between=between)
+    if settled.free_start or settled.feedback != problem.feedback:
+        return _searched(settled, minima(settled, [fit.x for fit in pilot]))
+    return rough
 
 
-def _searched(problem: Problem, known: list[Minima]) -> list[Minima]:
-    by_name = {fits[0].problem.shape.name: fits for fits in known}
-    found = [by_name.get(s.name) or best_fit(replace(problem, shape=s)) for s in FORMS]
+def _searched(problem: Problem, known: Minima) -> list[Minima]:
+    """Each form from its most promising start, and the leading ones from their others too."""
+    found, untried = {known[0].problem.shape: known}, {}
+    for shape in FORMS:
+        if shape not in found:
+            posed = replace(problem, shape=shape)
+            point, *untried[shape] = starting_points(posed)
+            found[shape] = [posed.solve(point, _GLANCE)]
+    leaders = sorted(found, key=lambda shape: _rough_score(found[shape]))[:2]
+    for shape in untried.keys() & {*leaders, FORMS[-1]}:
+        (fit,) = found[shape]
+        found[shape] = minima(fit.problem, [fit.x, *untried[shape]])
+    return possible([found[shape] for shape in FORMS])
+
+
+def whitened_fits(rough: list[Minima], problem: Problem | None = None) -> list[Minima]:
+    """Each form behind a noise filter, on the conditions of `problem` if it is given."""
+    leader = min(rough, key=_rough_score)[0]
+    problem = replace(problem or leader.problem, shape=leader.problem.shape, taps=0, noise=None)
+    if problem.feedback:
+        return _refitted(rough, problem, min(NOISE_TAPS, len(leader.residuals) // 10))
+    leader = problem.solve(leader.estimates[1:], ROUGH)
+    taps = _taps(leader)
+    found = _refitted(rough, replace(problem, noise=noise_filter(leader, taps)), taps)
+    # Where the forms' error outweighs the noise, the filter stresses frequencies that no loop uses.
+    w = band(leader)
+    missed = misfit(best_of(found), w[0], w[-1])
+    if not problem.beside and missed > max(_ALIKE, 2 * misfit(leader, w[0], w[-1])):
+        return _refitted(rough, problem, 0)
+    return found
+
+
+def _refitted(rough: list[Minima], problem: Problem, taps: int) -> list[Minima]:
+    found: dict[Shape, Minima] = {}
+    for fits in rough:
+        shape = fits[0].problem.shape
+        posed = replace(problem, shape=shape)
+        found[shape] = predicting(posed, _distinct(fits), taps)
+        if shape in _WITHOUT_ZERO and (plain := found.get(_WITHOUT_ZERO[shape])):
+            found[shape] = _with_small_zero(found[shape], plain[0])
+    return possible([*found.values()])
+
+
+def _with_small_zero(fits: Minima, plain: Solution[Problem]) -> Minima:
+    """Also from the fit without a zero, whose delay may hide a slight inverse response."""
+    problem, at = fits[0].problem, len(plain.values) - 1
+    lead = -min(plain.values[0], plain.values[-1]) / 2
+    inverse = np.insert(plain.x, at, lead)
+    inverse[at + 1] += lead
+    more = [problem.project(np.insert(plain.x, at, 0.0)), problem.solve(inverse, ROUGH)]
+    return sorted([*fits, *more], key=lambda fit: fit.cost)
+
+
+def possible(found: list[Minima]) -> list[Minima]:
     return [kept for fits in found if (kept := [fit for fit in fits if _is_possible(fit)])]
 
 
@@ -64,9 +119,16 @@ def _distinct(fits: Minima) -> Minima:
 
 
 def _is_possible(fit: Solution[Problem]) -> bool:
-    """An unstable plant that no controller could hold would have left no bounded record."""
-    lag, *rest = fit.values
-    return fit.problem.shape.kind != "unstable" or sum(rest) < _LONGEST_STABILISED * lag
+    """Whether the record is long enough to show what the form claims.
+
+    An unstable plant must also be one that a controller could hold. Otherwise its bounded response
+    stands in for lags or a delay.
+    """
+    kind, span, (*times, delay) = fit.problem.shape.kind, fit.problem.record.span, fit.values
+    if kind == "stable" or not times:
+        return True
+    held = kind == "integrating" or delay + sum(times[1:]) < _LONGEST_STABILISED * times[0]
+    return held and times[0] < span / 2
 
 
 def _rough_score(fits: Minima) -> float:
@@ -79,14 +141,20 @@ def _taps(best: Solution[Problem]) -> int:
     """As many as the noise needs. They use up rows, which must not be all that show one step."""
     problem = best.problem
     taps = autoregression(best.residuals)[0].shape[1] - 1
-    taps = min(NOISE_TAPS if problem.feedback else taps, NOISE_TAPS, len(best.residuals) // 10)
+    taps = min(taps, NOISE_TAPS)
     if len(problem.source.starts) == 2:
         return min(taps, int(problem.before_input + best.values[-1]) // 2)
     return taps
 
 
+def levelled(fit: Solution[Problem]) -> Solution[Problem]:
+    """With the level and initial state that suit the simulation. A noise filter hides them."""
+    plain = replace(fit.problem, gain=fit.weights[0], taps=0, noise=None).project(fit.estimates[1:])
+    return replace(fit, weights=plain.weights, residuals=plain.residuals)
+
+
 def _criterion(fit: Solution[Problem], variance: float) -> float:
-    rows, unknowns = len(fit.errors), len(fit.x) + len(fit.weights)
+    rows, unknowns = len(fit.errors), len(fit.x) + (fit.problem.shape.kind == "unstable")
     return float(rows * np.log(variance + ROUNDING**2) + unknowns * np.log(rows))
 
 
@@ -95,9 +163,59 @@ def score(fit: Solution[Problem]) -> float:
     return _criterion(fit, fit.cost / len(fit.errors))
 
 
+def shows_response(fit: Solution[Problem]) -> bool:
+    """Whether the fit beats no response at all, which has no parameters."""
+    none = replace(fit.problem, gain=0.0).project(fit.x)
+    return score(fit) + _CLOSE < score(none) - len(fit.estimates) * np.log(len(fit.errors))
+
+
+def best_of(found: list[Minima]) -> Solution[Problem]:
+    return min((fits[0] for fits in found), key=score)
+
+
 def chosen(found: list[Minima]) -> Minima:
-    """The form with the best score, or a simpler one that acts alike up to crossover."""
-    best = min((fits[0] for fits in found), key=score)
+    """The form with the best score, or a simpler one that acts alike up to crossover.
+
+    An integrator has one parameter less than a lag, but is no simpler than one that is seen to end.
+    """
+    stable = [fits for fits in found if fits[0].problem.shape.kind == "stable"]
+    best, settling = best_of(found), best_of(stable)
+    if score(settling) < score(best) + np.log(len(best.errors)) and unsettled_share(settling) < 0.2:
+        best = settling
     record = best.problem.record
     w = np.geomspace(1 / (record.span * record.step), band(best)[-1], 30)
     return next(fits for fits in found if difference(fits[0], best, w) < _ALIKE)
+
+
+def choice_report(given: Record, fits: Minima, found: list[Minima], *remarks: str) -> Report:
+    """The report on the chosen `fits`, with their rivals and the doubt near crossover."""
+    best, w = levelled(fits[0]), band(fits[0])
+    shape, least = best.problem.shape, min(score(each[0]) for each in found)
+    tried = sorted((each[0] for each in found), key=lambda f: (f.problem.shape != shape, score(f)))
+    rivals = tuple(
+        Rival(
+            fit.problem.shape.name,
+            fit.problem.block(fit.estimates),
+            float(fit.residuals.std() * fit.problem.record.y_scale),
+            score(each) - least,
+            difference(fit, best, w),
+        )
+        for each, fit in zip(tried, [best, *map(levelled, tried[1:])], strict=True)
+    )
+    report = report_on(given, [best, *fits[1:]], *remarks)
+    # Another minimum of the same form, or the other way of joining the samples of u.
+    twins = [fit for fit in fits[1:] if score(fit) < score(best) + _CLOSE]
+    apart = [difference(fit, best, w) for fit in twins]
+    apart += [rival.difference for rival in rivals if rival.score < _CLOSE]
+    noise, wrong = max(spread(best, w), *apart), misfit(best, w[0], w[-1])
+    report = replace(report, rivals=rivals, uncertainty=noise + wrong)
+    import os
+    if os.environ.get("DBG"): print("DBG", spread(best, w), max(apart), wrong, [round(spread(f,w),3) for f in tried[1:] if score(f)-least<12], [(r.form, round(r.score,1), round(r.difference,3)) for r in rivals if r.score<12])
+    if noise + wrong < _TRUSTED and not report.objection:
+        return report
+    why = "Test for longer, or with larger and quicker changes of u"
+    if wrong > noise:
+        why = "No form fits it well. Leave wide margins, or fit your own model with fit_diagram"
+    note = f"The response near crossover, at {w[-1]:.3g} rad/s, may be {noise + wrong:.0%} off. {why}."
+    notes = report.notes if report.objection else (note, *report.notes)
+    return replace(report, undetermined=(*report.undetermined, "crossover"), notes=notes)

@@ -2,18 +2,21 @@
 
 import numpy as np
 from numpy.typing import NDArray
+from scipy.fft import rfft
 
 from deadtime.arrays import Array
 from deadtime.identify.problem import Problem
 from deadtime.identify.regression import Solution
+from deadtime.identify.uncertainty import half_widths
 
 _GAIN_MARGIN = 3.0  # a loop's gain typically crosses 1 this far below the phase crossover
 _NUDGE = 1e-6
+_FEWEST_BINS, _CHANCE = 4, 0.002  # of each band in `misfit`
 
 
-def response(problem: Problem, estimates: Array, w: Array) -> NDArray:
-    """At the frequencies `w` in rad/s."""
-    block = problem.block(estimates)
+def response(fit: Solution[Problem], w: Array, estimates: Array | None = None) -> NDArray:
+    """At the frequencies `w` in rad/s, for the fit's own estimates or others."""
+    block = fit.problem.block(fit.estimates if estimates is None else estimates)
     ((num, den),) = block.factors()
     return np.polyval(num, 1j * w) / np.polyval(den, 1j * w) * np.exp(-1j * w * block.dead_time)
 
@@ -26,33 +29,60 @@ def band(fit: Solution[Problem]) -> Array:
     record = fit.problem.record
     w = np.geomspace(0.1 / record.span, np.pi, 400) / record.step
     block = fit.problem.block(np.r_[1.0, fit.estimates[1:]])
-    ((num, den),) = block.factors()
-    phase = np.angle(np.polyval(num, 1j * w)) - np.angle(np.polyval(den, 1j * w))
-    phase -= w * (block.dead_time + record.step / 2)
+    phase = -w * (block.dead_time + record.step / 2)
+    for num, den in block.factors():
+        phase += np.angle(np.polyval(num, 1j * w)) - np.angle(np.polyval(den, 1j * w))
     crossover = w[phase > -np.pi].max(initial=w[phase.argmax()])
     return crossover * np.geomspace(1 / _GAIN_MARGIN, 1, 8)
 
 
 def difference(fit: Solution[Problem], reference: Solution[Problem], w: Array) -> float:
     """The largest gap between two responses, as a share of the reference's."""
-    ours, theirs = (response(each.problem, each.estimates, w) for each in (fit, reference))
-    return float(np.abs(ours / theirs - 1).max())
+    return float(np.abs(response(fit, w) / response(reference, w) - 1).max())
 
 
 def spread(fit: Solution[Problem], w: Array) -> float:
     """The largest half-width of the response's linearised interval, as a share of the response."""
     wanted, others = fit.sensitivities
     moving = np.flatnonzero(fit.moving)
-    here = response(fit.problem, fit.estimates, w)
-    slopes = []
+    here, slopes = response(fit, w), []
     for nudge in _NUDGE * np.eye(len(wanted))[moving]:
-        up, down = (response(fit.problem, fit.estimates + n, w) for n in (nudge, -nudge))
-        # At a bound, one side does not move.
-        sides = 1 if (up == here).all() or (down == here).all() else 2
+        up, down = (response(fit, w, fit.estimates + each) for each in (nudge, -nudge))
+        sides = 1 if (up == here).all() or (down == here).all() else 2  # one is past a bound
         slopes.append((up - down) / here / (sides * _NUDGE))
     own = wanted[moving].T - others.T @ np.linalg.lstsq(others.T, wanted[moving].T)[0]
     lengths = np.linalg.norm(own, axis=0) + 1e-30
-    per_error = (np.transpose(slopes) / lengths) @ np.linalg.pinv(own / lengths, rcond=1e-7)
-    return float(
-        np.sqrt(np.median(fit.allowed_rises[moving])) * np.linalg.norm(per_error, axis=1).max()
-    )
+    influence = (np.transpose(slopes) / lengths) @ np.linalg.pinv(own / lengths, rcond=1e-7)
+    worst = influence[np.linalg.norm(influence, axis=1).argmax()]
+    # The noise's colour matters most along the main axis of the error's ellipse.
+    axis = np.linalg.svd([worst.real, worst.imag], full_matrices=False)[2][:1]
+    return float(np.sqrt(half_widths(axis, others, fit.errors)[1][0]) * np.linalg.norm(worst))
+
+
+def misfit(fit: Solution[Problem], lowest: float, highest: float) -> float:
+    """The response's error between two frequencies, as far as the residuals prove it.
+
+    In each octave, the residuals' spectrum is regressed on that of the model's response. The slope
+    is the error as a share of the response, and what noise could give is taken off it. Under
+    feedback the noise is part of the response, so nothing can be told.
+    """
+    problem, record = fit.problem, fit.problem.record
+    if problem.feedback:
+        return 0.0
+    times = record.times[problem.rows]
+    even = np.linspace(times[0], times[-1], len(times))
+    series = fit.weights[0] * problem.columns(fit.x)[0], fit.residuals
+    # As changes, a step's response ends where it began, and does not leak to other frequencies.
+    modelled, missed = (rfft(np.diff(np.interp(even, times, each))) for each in series)
+    per_bin = 2 * np.pi / (np.ptp(times) * record.step)
+    worst, top = 0.0, min(int(highest / per_bin) + 1, len(modelled))
+    while top > _FEWEST_BINS and top * per_bin > lowest:
+        bins = slice(min(int(top / 2), top - _FEWEST_BINS), top)
+        ours, errors = modelled[bins], missed[bins]
+        power = np.vdot(ours, ours).real + 1e-60
+        slope = np.vdot(ours, errors) / power
+        freedom = len(ours) - 1
+        left = np.sum(np.abs(errors - slope * ours) ** 2)
+        by_chance = np.sqrt(left / power * (_CHANCE ** (-1 / freedom) - 1))  # from the F law
+        worst, top = max(worst, abs(slope) - by_chance), int(top / np.sqrt(2))
+    return float(worst)

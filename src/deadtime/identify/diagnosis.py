@@ -32,10 +32,9 @@ def objection(solution: Solution[Problem]) -> str | None:
     explained = np.var(solution.problem.target) - np.var(solution.residuals)
     white = autoregression(solution.residuals)[1][0]
     structured = np.var(solution.residuals) - white
-    # Without its controller, a plant that is not stable drifts off under the least disturbance.
-    drifts = solution.problem.feedback and solution.problem.shape.kind != "stable"
     wrong = explained < _LEAST_EXPLAINED * (explained + structured) and structured > white
-    if wrong and not drifts:
+    # Without its controller, a plant that is not stable runs off under the least disturbance.
+    if wrong and not (solution.problem.method and solution.problem.drifts):
         return (
             "the model explains almost none of y, so its form is wrong or something other than u "
             "drives y. Check the columns, or try other forms, as fit_model does"
@@ -76,11 +75,11 @@ def doubts(solution: Solution[Problem], values: Array, low: Array, high: Array) 
     too_short = "the record ends long before y settles. Test for longer"
     too_early = "the model misses y before u moves. Record more of the rest before it"
     too_weak = "the effect is lost in the noise. Test for longer, or with larger changes of u"
-    too_weak += ", or use fit_fopdt" if len(values) > 3 and problem.shape.kind == "stable" else ""
+    too_weak += ", or fit a simpler form" if len(values) > 3 else ""
     slow = high[1] > problem.record.span / 2
     found = {}
     if solution.moving[0]:
-        unsettled, missed = _unsettled_share(solution), _missed_share(solution)
+        unsettled, missed = unsettled_share(solution), _missed_share(solution)
         wide = max(high[0] - values[0], values[0] - low[0]) > _WIDEST_GAIN * abs(values[0])
         # A quick rise can make the only rows before a step look wild.
         unread = len(problem.source.starts) == 2 and not (problem.before_input or problem.skip)
@@ -114,7 +113,7 @@ def doubts(solution: Solution[Problem], values: Array, low: Array, high: Array) 
     return found
 
 
-def _unsettled_share(solution: Solution[Problem]) -> float:
+def unsettled_share(solution: Solution[Problem]) -> float:
     """What is left, at the last row, of the model's response to a step where u first changes.
 
     That much of the gain comes from the model's form and not from the record.

@@ -37,14 +37,19 @@ def estimate(problem: Problem, start: str | None, between_is_known: bool) -> Min
     return polished(fits, between_is_known)
 
 
-def with_start(at_rest: Minima, start: str | None) -> Minima:
-    return at_rest if start == "steady" else _with_better_start(at_rest, start == "free")
+def with_start(at_rest: Minima, start: str | None, any_form: bool = False) -> Minima:
+    """`any_form` is whether the fit is the best of many forms, so that little error is its own."""
+    return at_rest if start == "steady" else _with_better_start(at_rest, start == "free", any_form)
+
+
+def noise_filter(fit: Solution[Problem], taps: int) -> Array:
+    """The weights with which earlier residuals predict the next."""
+    return -autoregression(fit.residuals, taps)[0][0, 1:]
 
 
 def predicting(problem: Problem, fits: Minima, taps: int = NOISE_TAPS) -> Minima:
     """The minima of the errors of a one-step prediction, from those of the simulation's."""
-    count = len(problem.parameters)
-    points = [np.r_[f.x[:count], -autoregression(f.residuals, taps)[0][0, 1:]] for f in fits]
+    points = [np.r_[fit.estimates[1:], noise_filter(fit, taps)] for fit in fits]
     return minima(replace(problem, taps=taps), points)
 
 
@@ -89,7 +94,7 @@ def at_ends(best: Solution[Problem], low: Array, high: Array) -> list[Array]:
     return found
 
 
-def _with_better_start(at_rest: Minima, known_to_move: bool) -> Minima:
+def _with_better_start(at_rest: Minima, known_to_move: bool, any_form: bool) -> Minima:
     """From rest, from any state, or also without the rows that answer to unseen input.
 
     The search leaves out at most a third of the record, and the final fit at most half.
@@ -109,7 +114,8 @@ def _with_better_start(at_rest: Minima, known_to_move: bool) -> Minima:
         generous = delay + (min(delay, 2 * lag) if local else 2 * lag)
         return replace(free, skip=min(generous, 2 / 3 * longest_skip))
 
-    if local and not known_to_move and _closer(headless(rest).project(rest.x), rest) < 1:
+    explained = local or (any_form and rest.variance < _SMALL**2)
+    if explained and not known_to_move and _closer(headless(rest).project(rest.x), rest) < 1:
         return at_rest
     moving = best_fit(free, rest.x)
     best = moving if known_to_move or _shows_motion(moving[0], rest) else at_rest

@@ -11,6 +11,7 @@ from deadtime import plots
 from deadtime.blocks import FOPDT, CascadedTFA, TransferFunction
 from deadtime.checks import whole_number
 from deadtime.errors import AnalysisError
+from deadtime.identify.crossover import band, misfit
 from deadtime.identify.estimate import estimate
 from deadtime.identify.report import Interval, Report, Rival, pose, report_on
 from deadtime.identify.shapes import Attenuator, FirstOrder, SecondOrder, Shape, second_order_lags
@@ -22,6 +23,11 @@ if TYPE_CHECKING:
     from matplotlib.axes import Axes
 
 MAX_STAGES = 12
+_NOTICEABLE = 0.03  # a share of the response
+_TRY_OTHERS = (
+    "The residuals follow u: at some frequencies the response is {:.0%} off or more. Try other "
+    "forms with fit_model (--model auto on the command line)."
+)
 
 
 @dataclass(frozen=True, repr=False)
@@ -148,32 +154,37 @@ class Fit(LinearBlock):
         """Draw the measured and modelled output. A new figure has the residuals and u beneath."""
         return plots.plot_fit(self, ax)
 
-    def __repr__(self) -> str:
+    def summary(self, pair: bool = False) -> str:
+        """The values and notes. A `pair` is one entry of a matrix, and has no output of its own."""
         report = self.report
         width = max(map(len, report.values))
-        lines = [f"Fit of {self.formula} to {np.isfinite(self.residuals).sum()} rows"]
+        rows = np.isfinite(self.residuals).sum()
+        lines = [self.formula if pair else f"Fit of {self.formula} to {rows} rows"]
         for name, value in report.values.items():
             low, high = report.intervals[name]
             shown = f"{value:.5g}{' s' if name in report.times else ''}"
             interval = f"95 % interval {low:.5g} to {high:.5g}" if low < high else "held"
             lines.append(f"  {name:{width}}  {shown:13} {interval}")
         balance = f", still at u = {self.balance:.6g}" * (report.shape.kind == "integrating")
-        lines.append(
-            f"  RMSE {self.rmse:.4g}, R² {self.r_squared:.4f}, bias {self.bias:.6g}{balance}; u "
-            f"{'held' if report.between == 'hold' else 'linear'} between samples; "
-            f"{'initial state fitted' if report.start == 'free' else 'starts at rest'}"
-        )
-        if self.uncertainty is not None:
-            lines.append(f"  Near crossover the response is uncertain by {self.uncertainty:.1%}")
-        lines += [f"  {note}" for note in self.notes]
-        if self.rivals:
-            rows = [
-                [r.form, f"{r.rmse:.4g}", f"{r.score:.0f}", f"{r.difference:.1%}"]
-                for r in self.rivals
-            ]
-            rows[0][0] += " (chosen)"
-            lines += ["", table(["Form", "RMSE", "Score", "Differs near crossover"], rows)]
-        return "\n".join(lines)
+        if not pair:
+            lines.append(
+                f"  RMSE {self.rmse:.4g}, R² {self.r_squared:.4f}, bias {self.bias:.6g}{balance}; "
+                f"u {'held' if report.between == 'hold' else 'linear'} between samples; "
+                f"{'initial state fitted' if report.start == 'free' else 'starts at rest'}"
+            )
+        if "crossover" not in self.undetermined and self.uncertainty is not None:
+            lines.append(f"  The response near crossover is good to {self.uncertainty:.1%}.")
+        return "\n".join(lines + [f"  {note}" for note in self.notes])
+
+    def __repr__(self) -> str:
+        if not self.rivals:
+            return self.summary()
+        rows = [
+            [r.form, f"{r.rmse:.4g}", f"{r.score:.0f}", f"{r.difference:.1%}"] for r in self.rivals
+        ]
+        rows[0][0] += " (chosen)"
+        header = ["Form", "RMSE", "Score (less is better)", "Differs near crossover"]
+        return f"{self.summary()}\n\n{table(header, rows)}"
 
 
 def as_code(block: Block) -> str:
@@ -227,10 +238,19 @@ class TFAFit(_RatioFit, CascadedTFA):
     plain = CascadedTFA
 
 
+def fit_of(report: Report, name: str | None) -> Fit:
+    """The block for a report on any form that `fit_model` tries."""
+    kinds: dict[type, type[Fit]] = {FirstOrder: FOPDTFit, SecondOrder: SOPDTFit}
+    return kinds.get(type(report.shape), TransferFunctionFit).of(report, name)
+
+
 def _fit_form(shape: Shape, *arguments: Any) -> Report:
     problem, start, between_is_known = pose(shape, *arguments)
     with one_thread():
-        return report_on(problem.record, estimate(problem, start, between_is_known))
+        fits = estimate(problem, start, between_is_known)
+        missed = misfit(fits[0], 0, band(fits[0])[-1])
+        remarks = [_TRY_OTHERS.format(missed)] if missed > _NOTICEABLE else []
+        return report_on(problem.record, fits, *remarks)
 
 
 def fit_fopdt(

@@ -18,7 +18,8 @@ class Problem(Regression):
     """Its parameters are the shape's and then the delay. Rows before time `skip` are left out.
 
     `feedback` is whether u reacts to y. `beside` holds further signals that y may contain in any
-    amounts, such as the effects of other inputs, on all the rows of the record.
+    amounts, such as the effects of other inputs, on all the rows of the record. `noise` holds the
+    taps at those values.
     """
 
     record: Record
@@ -29,6 +30,17 @@ class Problem(Regression):
     skip: float = 0.0
     feedback: bool = False
     beside: tuple[Array, ...] = ()
+    noise: Array | None = None
+
+    @property
+    def method(self) -> str | None:
+        """What was done about feedback."""
+        if not self.feedback:
+            return None
+        return (
+            "u reacts to y, as under feedback, so the errors of a one-step prediction were "
+            "minimised."
+        )
 
     def on(self, record: Record) -> Problem:
         """The same problem on a record with other scales."""
@@ -43,6 +55,13 @@ class Problem(Regression):
     def parameters(self) -> list[Parameter]:
         delay = Parameter("delay", *self.delays, is_time=True)
         return [*self.shape.parameters(self.record.span), delay]
+
+    @cached_property
+    def bounds(self) -> tuple[Array, Array]:
+        low, high = super().bounds
+        if self.noise is not None:
+            low[len(self.parameters) :] = high[len(self.parameters) :] = self.noise
+        return low, high
 
     @cached_property
     def rows(self) -> slice:
@@ -71,13 +90,26 @@ class Problem(Regression):
         """The responses to the initial state that are fitted, for the shape's `values`."""
         if self.free_start:
             return self.shape.free(values, times)
-        return self.shape.free(values, times)[:1] if self.shape.kind == "unstable" else []
+        return self.shape.free(values, times)[:1] if self.drifts else []
+
+    @property
+    def drifts(self) -> bool:
+        """Whether y's running off is always fitted, since the least imbalance starts it.
+
+        Only after a lone step in open loop would an integrator's drift pass for its response.
+        """
+        kind = self.shape.kind
+        return kind == "unstable" or (kind == "integrating" and len(self.source.starts) > 2)
+
+    def signals(self, values: Array, times: Array) -> list[Array]:
+        """The forced response and the free ones, at any of the record's times."""
+        since = np.maximum(times - self.record.times[self.rows][0], 0)
+        return [self.forced(values, times), *self.free(values[:-1], since)]
 
     def columns(self, x: Array) -> Array:
         """The forced response, the `fixed` signals and the `free` ones."""
-        values, times = self.decode(x), self.record.times[self.rows]
-        free = self.free(values[:-1], times - times[0])
-        return np.array([self.forced(values, times), *self.fixed, *free])
+        forced, *free = self.signals(self.decode(x), self.record.times[self.rows])
+        return np.array([forced, *self.fixed, *free])
 
     def scales(self, x: Array) -> Array:
         """A delay matters on the scale of the lag, or of one step if that is longer."""

@@ -66,9 +66,9 @@ class Record:
         u, y = np.where(wild_u, np.nan, self.u), np.where(wild_y, np.nan, self.y)
         return make_record(self.t, u, y, self.rested_at)
 
-    def input(self, between: str) -> Input:
+    def input(self, between: str, less: Array | float = 0.0) -> Input:
         known = np.isfinite(self.u)
-        u = (self.u[known] - self.u_before) / self.u_scale
+        u = ((self.u - self.u_before) / self.u_scale - less)[known]
         return Input.from_samples((self.t[known] - self.t[0]) / self.step, u, between)
 
     def input_is_stepwise(self) -> bool:

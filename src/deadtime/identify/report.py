@@ -114,7 +114,7 @@ def _delay_range(record: Record, delay: float | Interval | None) -> Interval:
     return ends[0] / record.step, min(ends[1] / record.step, seen)
 
 
-def report_on(given: Record, fits: Minima) -> Report:
+def report_on(given: Record, fits: Minima, *remarks: str) -> Report:
     """The findings in the user's units. `given` is the record with its wild readings."""
     solution = fits[0]
     problem, record = solution.problem, solution.problem.record
@@ -140,8 +140,8 @@ def report_on(given: Record, fits: Minima) -> Report:
     if problem.shape.kind == "unstable":  # its steady gain is −gain
         bias = 2 * level - bias
     elif problem.shape.kind == "integrating":
-        duration = np.ptp(record.times[problem.rows])
-        drift = solution.weights[1 + len(problem.fixed)] / duration if problem.free_start else 0.0
+        modes = solution.weights[1 + len(problem.fixed) :]
+        drift = modes[0] / np.ptp(record.times[problem.rows]) if len(modes) else 0.0
         bias = level - drift * record.times[problem.rows][0] * record.y_scale
         balance = record.u_before - drift / values[0] * record.u_scale
     return Report(
@@ -161,7 +161,7 @@ def report_on(given: Record, fits: Minima) -> Report:
         },
         times=frozenset(parameter.name for parameter in problem.parameters if parameter.is_time),
         undetermined=tuple(name for name in names if name in reasons),
-        notes=(*_statements(reasons), *_circumstances(problem, given)),
+        notes=(*_statements(reasons), *remarks, *_circumstances(problem, given)),
         objection=fault,
         solution=solution,
         ends=ends,
@@ -176,12 +176,7 @@ def _statements(reasons: dict[str, str]) -> list[str]:
 
 
 def _circumstances(problem: Problem, given: Record) -> list[str]:
-    notes = []
-    if problem.feedback:
-        notes.append(
-            "u reacts to y, as under feedback, so the errors of a one-step prediction were "
-            "minimised."
-        )
+    notes = [problem.method] if problem.method else []
     if problem.skip:
         notes.append(
             f"The first {problem.skip * problem.record.step:.3g} s are left out: y there answers "

@@ -18,7 +18,7 @@ _HOPELESS = 10.0  # times the least cost: no refinement makes up for that
 
 def best_fit(problem: Problem, *known: Array) -> list[Solution[Problem]]:
     """Rough local minima, best first, from the `known` points and the best of a grid."""
-    return minima(problem, [*known, *_starting_points(problem)])
+    return minima(problem, [*known, *starting_points(problem)])
 
 
 def minima(problem: Problem, points: list[Array]) -> list[Solution[Problem]]:
@@ -57,7 +57,7 @@ class _Grid:
         return total - 2 * gain * match + gain**2 * energy
 
 
-def _starting_points(problem: Problem) -> list[Array]:
+def starting_points(problem: Problem) -> list[Array]:
     """The best shapes at their best delays, and the deepest dips at other delays."""
     record = problem.record
     cell = max(1.0, record.span / (4 * len(record.times)))  # longer only if the record has gaps

@@ -60,7 +60,7 @@ def _lead(span: float) -> Parameter:
     return Parameter("lead", -_LONGEST_IN_SPANS * span, _LONGEST_IN_SPANS * span, is_time=True)
 
 
-def ladder(low: float, high: float, ratio: float) -> list[float]:
+def _ladder(low: float, high: float, ratio: float) -> list[float]:
     return np.exp(np.arange(np.log(low), np.log(max(high, 2 * low)), np.log(ratio))).tolist()
 
 
@@ -72,6 +72,7 @@ def _two_lags(source: Input, slow: complex, fast: complex, lead: float, times: A
     return (first - (fast - lead) * lag_response(source, fast, times)) / (slow - fast)
 
 
+@dataclass(frozen=True)
 class FirstOrder(Shape):
     name = "first order"
     formula = "gain e^(−delay s)/(lag s + 1)"
@@ -83,7 +84,7 @@ class FirstOrder(Shape):
         return [_lag("lag", span)]
 
     def guesses(self, span: float) -> list[tuple[float, ...]]:
-        return [(lag,) for lag in ladder(0.5, 2 * span, 2)]
+        return [(lag,) for lag in _ladder(0.5, 2 * span, 2)]
 
     def forced(self, values: Array, source: Input, times: Array) -> Array:
         return lag_response(source, values[0], times)
@@ -123,12 +124,12 @@ class SecondOrder(Shape):
         return [_lag("lag", span), damping, *[_lead(span)] * self.zero]
 
     def guesses(self, span: float) -> list[tuple[float, ...]]:
-        lags = ladder(0.5, span, 2)
+        lags = _ladder(0.5, span, 2)
         if self.zero:  # an inverse response, a slow tail and an overshoot
             kinds = (1.1, -1.0), (2.0, 2.0), (1.3, 4.0)
             return [(lag, damping, lead * lag) for lag in lags for damping, lead in kinds]
         damped = [(lag, damping) for lag in lags for damping in (0.7, 2.0)]
-        return [*damped, *((lag, 0.15) for lag in ladder(0.5, span / 6, 1.3))]
+        return [*damped, *((lag, 0.15) for lag in _ladder(0.5, span / 6, 1.3))]
 
     def forced(self, values: Array, source: Input, times: Array) -> Array:
         lead = values[2] if self.zero else 0.0
@@ -169,7 +170,7 @@ class Integrating(Shape):
         return [_lag("lag", span)] * self.lag + [_lead(span)] * self.zero
 
     def guesses(self, span: float) -> list[tuple[float, ...]]:
-        lags = ladder(1, span / 2, 2.5)
+        lags = _ladder(1, span / 2, 2.5)
         if self.zero:
             return [(lag, lead * lag) for lag in lags for lead in (-3.0, -0.7, 4.0)]
         return [(lag,) for lag in lags] if self.lag else [()]
@@ -210,7 +211,7 @@ class Unstable(Shape):
         return [_lag("lag", span), *[_lag("second_lag", span)] * self.second_lag]
 
     def guesses(self, span: float) -> list[tuple[float, ...]]:
-        return [(lag, lag / 5) if self.second_lag else (lag,) for lag in ladder(2, span, 1.6)]
+        return [(lag, lag / 5) if self.second_lag else (lag,) for lag in _ladder(2, span, 1.6)]
 
     def forced(self, values: Array, source: Input, times: Array) -> Array:
         if self.second_lag:
@@ -244,7 +245,7 @@ class Attenuator(Shape):
     def guesses(self, span: float) -> list[tuple[float, ...]]:
         return [
             (lag, max(lag / 10, 2 * _SHORTEST_LAG), share)
-            for lag in ladder(0.5, span / self.stages, 1.6)
+            for lag in _ladder(0.5, span / self.stages, 1.6)
             for share in (0.05, 0.4)
         ]
 

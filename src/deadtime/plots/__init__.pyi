@@ -6,6 +6,7 @@ from .diagram.drawing import draw as draw
 from .diagram.drawing import house_style as house_style
 from .diagram.schematic import OUTPUT_NAME as OUTPUT_NAME
 from .fit import plot_fit as plot_fit
+from .fit import plot_matrix_fit as plot_matrix_fit
 from .frequency import plot_bode as plot_bode
 from .frequency import plot_margins as plot_margins
 from .frequency import plot_nyquist as plot_nyquist
