@@ -1,11 +1,12 @@
 """Score `fit_model` on synthetic tests of plants of every form, near their crossover.
 
-python benchmarks/model_choice.py [--trials 300] [--seed 0] [--noise 1] [--list]
+python benchmarks/model_choice.py [--trials 300] [--seed 0] [--noise 1] [--mid-run] [--list]
 
 Half of the plants have up to three small lags that no form holds, and half have a valve whose
 slope changes by up to 10 % across the test. The noise is white plus an autoregression. A test is
 one step (a pulse, for an integrator) or a PRBS. Every unstable plant, and a fifth of the others,
 runs under a sampled PI controller, and the test then moves the setpoint. SciPy makes the records.
+With --mid-run, a square wave takes the step's place, and the first third is not logged.
 
 The error is the largest |fitted/true − 1| from a third of the plant's phase crossover frequency,
 where a loop's gain typically crosses 1, up to that frequency.
@@ -129,17 +130,21 @@ def run(plant: Plant, dt: float, drive: np.ndarray, noise: np.ndarray, valve, pi
     return u, y
 
 
-def trial(seed: int, noisiness: float = 1.0) -> Trial:
+def trial(seed: int, noisiness: float = 1.0, mid_run: bool = False) -> Trial:
     rng = np.random.default_rng(seed)
     kind = KINDS[seed % len(KINDS)]
     plant, response_time = random_plant(rng, kind)
     closed = kind.startswith("unstable") or rng.random() < 0.2
     rows, is_step = int(rng.integers(500, 1500)), rng.random() < 0.5
+    is_square, is_step = is_step and mid_run, is_step and not mid_run
     dt = response_time * (rng.uniform(5, 10) if is_step else rng.uniform(15, 30)) / rows
     plant = Plant(plant.num, plant.den, round(plant.delay / dt * FINE) * dt / FINE)
     rest = int(rows * rng.uniform(0.03, 0.15))
     drive = 1.0 * (np.arange(rows) >= rest)
-    if not is_step:
+    if is_square:
+        period = 2 * np.pi / plant.crossover() * rng.uniform(1, 3)
+        drive *= signal.square(2 * np.pi * (np.arange(rows) - rest) * dt / period)
+    elif not is_step:
         bit = max(round(response_time * rng.uniform(0.2, 0.6) / dt), 1)
         bits = signal.max_len_seq(9)[0][rng.integers(20, 200) :]
         drive *= np.roll(np.repeat(2.0 * bits - 1, bit)[:rows], rest)
@@ -162,7 +167,10 @@ def trial(seed: int, noisiness: float = 1.0) -> Trial:
     if pid:
         arguments["controller"] = PID(pid.kp / gain, pid.ki / gain / unit, period=dt * unit)
         arguments["setpoint"] = gain * (drive + 7)
-    test = f"{'step' if is_step else 'PRBS'}, {'closed' if closed else 'open'} loop"
+    for key in arguments.keys() - {"controller"}:
+        arguments[key] = arguments[key][rows // 3 * mid_run :]
+    signal_name = "step" if is_step else "square" if is_square else "PRBS"
+    test = f"{signal_name}, {'closed' if closed else 'open'} loop"
     return Trial(kind, test, plant, gain, unit, arguments)
 
 
@@ -173,10 +181,10 @@ def error(case: Trial, fit) -> float:
     return float(np.abs(fitted / case.plant(w) - 1).max())
 
 
-def score(seeds: range, noisiness: float, listed: bool) -> None:
+def score(seeds: range, noisiness: float, mid_run: bool, listed: bool) -> None:
     errors, flags, seconds, forms = [], [], [], {kind: Counter() for kind in KINDS}
     for seed in seeds:
-        case = trial(seed, noisiness)
+        case = trial(seed, noisiness, mid_run)
         began = time.process_time()
         try:
             fit = fit_model(**case.arguments)
@@ -206,6 +214,8 @@ if __name__ == "__main__":
     parser.add_argument("--trials", type=int, default=300)
     parser.add_argument("--seed", type=int, default=0, help="the first trial's")
     parser.add_argument("--noise", type=float, default=1.0, help="a factor on the noise")
+    parser.add_argument("--mid-run", action="store_true", help="start each record in motion")
     parser.add_argument("--list", action="store_true", help="show each miss and each flag")
     options = parser.parse_args()
-    score(range(options.seed, options.seed + options.trials), options.noise, options.list)
+    seeds = range(options.seed, options.seed + options.trials)
+    score(seeds, options.noise, options.mid_run, options.list)

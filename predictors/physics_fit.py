@@ -59,7 +59,7 @@ def fitted_forms(record: Record, between: str, split: tuple[float, float]) -> li
         unscaled = FeatureFilter(model, Scaling.none(0), record.sample_time, record.sample_time)
         residual = unscaled.advance(np.column_stack([inlet, target])).scores[:, RESIDUAL]
         values = ", ".join(f"{name} {x:.4g}" for name, x in fit.parameters.items())
-        notes = f"The physics is {form}: {values}.", *fit.notes
+        notes = f"The physics is {form}: {values}.", *(n for n in fit.notes if "fit_model" not in n)
         error = float(np.sqrt(np.mean(change(residual)[rows] ** 2))) if len(rows) else 0.0
         return Candidate(replace(model, offset=float(residual[read].mean()), notes=notes), error)
 

@@ -18,8 +18,11 @@ from deadtime.options import given
 from deadtime.tuning import RULES, Tuning, feedback_loop, tune_pid
 
 _FOR_DIAGRAMS = ("pid", "set", "build", "script", "define", "replace")
-_FOR_LOGS = ("input", "output", "stages", "gain", "delay", "u_before", "between")
-_FOR_THE_SEARCH = ("ms", "source", "target", "loop", "at", "size", "vary")
+_FOR_LOGS = (
+    *("input", "output", "setpoint", "controller"),
+    *("stages", "gain", "delay", "u_before", "between"),
+)
+_FOR_THE_SEARCH = ("ms", "source", "target", "loop", "at", "size", "vary", "intervals")
 
 
 def run(options: Namespace) -> Result:
@@ -39,10 +42,14 @@ def run(options: Namespace) -> Result:
             stem, tuning = file.stem, _search(file.diagram, at, options)
     else:
         _refuse(options, "a log", *_FOR_DIAGRAMS)
+        if any(isinstance(k, list) and len(k) > 1 for k in (options.input, options.output)):  # SHIM
+            raise DeadtimeError("A PID is tuned for one --input and one --output. Give one each.")
         fit, found = fit_log(Path(options.file), options)
         stem, tuning = Path(options.file).stem, _tune_plant(fit, options)
         if fit.undetermined:
-            names = " and ".join(fit.undetermined)
+            names = " and ".join(fit.undetermined).replace(
+                "crossover", "the response near crossover"
+            )
             warnings.warn(
                 f"The log does not determine {names}, so doubt these gains.", stacklevel=1
             )
@@ -59,7 +66,7 @@ def run(options: Namespace) -> Result:
 def _refuse(options: Namespace, subject: str, *names: str) -> None:
     """An option that would be ignored is refused, lest the result be taken for what was asked."""
     for name in names:
-        if getattr(options, name) not in (None, []):
+        if getattr(options, name, None) not in (None, []):  # SHIM
             option = name.replace("_", "-")
             raise DeadtimeError(f"--{option} does not go with {subject}. Leave one of them out.")
 
@@ -74,6 +81,10 @@ def _tune_plant(plant: Any, options: Namespace) -> Tuning:
 
 
 def _search(subject: Any, at: dict[str, Any], options: Namespace) -> Tuning:
+    variations: Any = [settings("--vary", each) for each in options.vary]
+    if getattr(options, "intervals", None):  # SHIM
+        _refuse(options, "--intervals", "vary")
+        variations = "intervals"
     with waiting("Tuning"):
         return tune_pid(
             subject,
@@ -82,7 +93,7 @@ def _search(subject: Any, at: dict[str, Any], options: Namespace) -> Tuning:
             source=options.source,
             target=options.target,
             signal=options.loop,
-            variations=[settings("--vary", each) for each in options.vary],
+            variations=variations,
             at=at,
             **given(options, "ms", "size"),
         )

@@ -6,16 +6,24 @@ filter, slow noise would pass for a richer form.
 
 from dataclasses import replace
 from itertools import pairwise
+from operator import attrgetter
 
 import numpy as np
 
 from deadtime.identify.crossover import band, difference, misfit, spread
 from deadtime.identify.diagnosis import unsettled_share
-from deadtime.identify.estimate import NOISE_TAPS, Minima, noise_filter, predicting, under_feedback, with_start
+from deadtime.identify.estimate import (
+    NOISE_TAPS,
+    Minima,
+    noise_filter,
+    predicting,
+    under_feedback,
+    with_start,
+)
 from deadtime.identify.outliers import without_outliers
 from deadtime.identify.problem import Problem
-from deadtime.identify.regression import Solution
 from deadtime.identify.record import Record
+from deadtime.identify.regression import Solution
 from deadtime.identify.report import Report, Rival, report_on
 from deadtime.identify.search import ROUGH, minima, starting_points
 from deadtime.identify.shapes import FirstOrder, Integrating, SecondOrder, Shape, Unstable
@@ -31,12 +39,16 @@ FORMS: tuple[Shape, ...] = (  # from the simplest
     Unstable(second_lag=True),
     SecondOrder(zero=True),
 )
-_WITHOUT_ZERO: dict[Shape, Shape] = {
-    SecondOrder(zero=True): SecondOrder(),
-    Integrating(lag=True, zero=True): Integrating(lag=True),
+_RICHER: dict[Shape, Shape] = {  # by a lag or a zero that could hide in the delay
+    FirstOrder(): SecondOrder(),
+    SecondOrder(): SecondOrder(zero=True),
+    Integrating(): Integrating(lag=True),
+    Integrating(lag=True): Integrating(lag=True, zero=True),
+    Unstable(): Unstable(second_lag=True),
 }
 _GLANCE = 0.003  # a relative change of the cost that is enough to rank forms
 _CLOSE = 6.0  # a gap in score up to which a rival may well be right: odds of 20 to 1
+_SETTLED = 0.15  # of a step response, still to come at the end of the record
 _TRUSTED = 0.1  # the uncertainty near crossover from which a fit is flagged
 _ALIKE = 0.02  # a share of the response that no design would notice
 _LONGEST_STABILISED = 2.0  # lags: no PID holds an unstable plant with more delay than this
@@ -44,14 +56,17 @@ _LONGEST_STABILISED = 2.0  # lags: no PID holds an unstable plant with more dela
 
 def candidates(problem: Problem, start: str | None, between_is_known: bool) -> list[Minima]:
     """The rough minima of each form's simulation error, under the conditions that suit the best."""
+    start = start or ("free" if problem.record.input_is_busy() else None)
+    problem = replace(problem, free_start=start == "free")
     first = without_outliers(problem)
     rough = _searched(first[0].problem, first)
-    pilot = with_start(min(rough, key=_rough_score), start, any_form=True)
+    pilot = with_start(_leaders(rough)[0], start, any_form=True)
     settled = pilot[0].problem
     if not settled.feedback and under_feedback(pilot[0]):
         between = settled.between if between_is_known else "hold"
         settled = replace(settled, feedback=True, between=between)
-    if settled.free_start or settled.feedback != problem.feedback:
+    conditions = attrgetter("free_start", "skip", "feedback")
+    if conditions(settled) != conditions(problem):
         return _searched(settled, minima(settled, [fit.x for fit in pilot]))
     return rough
 
@@ -64,7 +79,7 @@ def _searched(problem: Problem, known: Minima) -> list[Minima]:
             posed = replace(problem, shape=shape)
             point, *untried[shape] = starting_points(posed)
             found[shape] = [posed.solve(point, _GLANCE)]
-    leaders = sorted(found, key=lambda shape: _rough_score(found[shape]))[:2]
+    leaders = [fits[0].problem.shape for fits in _leaders([*found.values()])[:2]]
     for shape in untried.keys() & {*leaders, FORMS[-1]}:
         (fit,) = found[shape]
         found[shape] = minima(fit.problem, [fit.x, *untried[shape]])
@@ -73,7 +88,7 @@ def _searched(problem: Problem, known: Minima) -> list[Minima]:
 
 def whitened_fits(rough: list[Minima], problem: Problem | None = None) -> list[Minima]:
     """Each form behind a noise filter, on the conditions of `problem` if it is given."""
-    leader = min(rough, key=_rough_score)[0]
+    leader = _leaders(rough)[0][0]
     problem = replace(problem or leader.problem, shape=leader.problem.shape, taps=0, noise=None)
     if problem.feedback:
         return _refitted(rough, problem, min(NOISE_TAPS, len(leader.residuals) // 10))
@@ -94,8 +109,9 @@ def _refitted(rough: list[Minima], problem: Problem, taps: int) -> list[Minima]:
         shape = fits[0].problem.shape
         posed = replace(problem, shape=shape)
         found[shape] = predicting(posed, _distinct(fits), taps)
-        if shape in _WITHOUT_ZERO and (plain := found.get(_WITHOUT_ZERO[shape])):
-            found[shape] = _with_small_zero(found[shape], plain[0])
+    for plain, rich in _RICHER.items():
+        if getattr(rich, "zero", False) and {plain, rich} <= found.keys():
+            found[rich] = _with_small_zero(found[rich], found[plain][0])
     return possible([*found.values()])
 
 
@@ -131,10 +147,29 @@ def _is_possible(fit: Solution[Problem]) -> bool:
     return held and times[0] < span / 2
 
 
-def _rough_score(fits: Minima) -> float:
-    errors = fits[0].errors
-    surprises = whitened(errors, min(2, len(errors) // 10))
-    return _criterion(fits[0], float(np.var(surprises)))
+def _contenders(found: list[Minima]) -> list[Minima]:
+    """Without fits that miss most of y while another explains it.
+
+    A noise filter can predict a steady cycle with no plant at all. A plant that only its controller
+    keeps from running off is not judged by its simulation.
+    """
+    fits = [levelled(fits[0]) for fits in found]
+    missed = [np.var(fit.residuals) / np.var(fit.problem.target) for fit in fits]
+    return [
+        each
+        for each, fit, share in zip(found, fits, missed, strict=True)
+        if share < max(0.5, 2 * min(missed)) or (fit.problem.method and fit.problem.drifts)
+    ]
+
+
+def _leaders(rough: list[Minima]) -> list[Minima]:
+    """From best to worst, by what a short noise filter cannot predict."""
+
+    def rough_score(fits: Minima) -> float:
+        errors = fits[0].errors
+        return _criterion(fits[0], float(np.var(whitened(errors, min(2, len(errors) // 10)))))
+
+    return sorted(_contenders(rough), key=rough_score)
 
 
 def _taps(best: Solution[Problem]) -> int:
@@ -170,7 +205,7 @@ def shows_response(fit: Solution[Problem]) -> bool:
 
 
 def best_of(found: list[Minima]) -> Solution[Problem]:
-    return min((fits[0] for fits in found), key=score)
+    return min((fits[0] for fits in _contenders(found)), key=score)
 
 
 def chosen(found: list[Minima]) -> Minima:
@@ -178,10 +213,14 @@ def chosen(found: list[Minima]) -> Minima:
 
     An integrator has one parameter less than a lag, but is no simpler than one that is seen to end.
     """
-    stable = [fits for fits in found if fits[0].problem.shape.kind == "stable"]
-    best, settling = best_of(found), best_of(stable)
-    if score(settling) < score(best) + np.log(len(best.errors)) and unsettled_share(settling) < 0.2:
-        best = settling
+    best = best_of(found)
+    allowance = np.log(len(best.errors)) * (best.problem.shape.kind == "integrating")
+    settling = [
+        fit
+        for fit, *_ in _contenders(found)
+        if fit.problem.shape.kind == "stable" and unsettled_share(fit) < _SETTLED
+    ]
+    best = min([best, *settling], key=lambda fit: score(fit) + allowance * (fit is best))
     record = best.problem.record
     w = np.geomspace(1 / (record.span * record.step), band(best)[-1], 30)
     return next(fits for fits in found if difference(fits[0], best, w) < _ALIKE)
@@ -207,15 +246,17 @@ def choice_report(given: Record, fits: Minima, found: list[Minima], *remarks: st
     twins = [fit for fit in fits[1:] if score(fit) < score(best) + _CLOSE]
     apart = [difference(fit, best, w) for fit in twins]
     apart += [rival.difference for rival in rivals if rival.score < _CLOSE]
-    noise, wrong = max(spread(best, w), *apart), misfit(best, w[0], w[-1])
+    richer = [fit for fit in tried if fit.problem.shape == _RICHER.get(shape)]
+    apart += [spread(fit, w) for fit in richer if score(fit) < least + 2 * _CLOSE]
+    noise, wrong = max([spread(best, w), *apart]), misfit(best, w[0], w[-1])
     report = replace(report, rivals=rivals, uncertainty=noise + wrong)
-    import os
-    if os.environ.get("DBG"): print("DBG", spread(best, w), max(apart), wrong, [round(spread(f,w),3) for f in tried[1:] if score(f)-least<12], [(r.form, round(r.score,1), round(r.difference,3)) for r in rivals if r.score<12])
     if noise + wrong < _TRUSTED and not report.objection:
         return report
     why = "Test for longer, or with larger and quicker changes of u"
     if wrong > noise:
         why = "No form fits it well. Leave wide margins, or fit your own model with fit_diagram"
-    note = f"The response near crossover, at {w[-1]:.3g} rad/s, may be {noise + wrong:.0%} off. {why}."
+    note = (
+        f"The response near crossover, at {w[-1]:.3g} rad/s, may be {noise + wrong:.0%} off. {why}."
+    )
     notes = report.notes if report.objection else (note, *report.notes)
     return replace(report, undetermined=(*report.undetermined, "crossover"), notes=notes)

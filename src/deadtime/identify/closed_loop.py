@@ -78,7 +78,7 @@ class Loop:
                 "Log from before the setpoint changes, or test in manual."
             )
         if isinstance(controller, PID):
-            limits = controller.limits and tuple(end - record.u_before for end in controller.limits)
+            limits: Any = controller.limits and np.subtract(controller.limits, record.u_before)
             controller = replace(controller, initial=0.0, limits=limits)
         jumps = Record(record.t, r, record.y, None).input_is_stepwise()
         times = record.t[read] - record.t[0] - _JUST_BEFORE * record.step
@@ -93,7 +93,9 @@ class Loop:
         problem, record = fit.problem, fit.problem.record
         rows = (record.t - record.t[0]) / record.step
         knots = np.unique(rows)
-        fine = np.interp(np.arange(_PARTS * (len(knots) - 1) + 1) / _PARTS, range(len(knots)), knots)
+        fine = np.interp(
+            np.arange(_PARTS * (len(knots) - 1) + 1) / _PARTS, range(len(knots)), knots
+        )
         u, area = self._run(problem.block(fit.estimates), fine * record.step) / record.u_scale
         if not np.ptp(area) or not np.ptp(u[::_PARTS]) < _WILDEST:
             raise MismatchError
@@ -101,7 +103,8 @@ class Loop:
         logged = u[_PARTS * np.searchsorted(knots, rows)]
         rest = record.input(problem.between, less=logged)
         echo = problem.shape.forced(fit.values[:-1], rest, record.times - fit.values[-1])
-        kept = {f.name: getattr(problem, f.name) for f in fields(Problem)} | {"feedback": False}
+        kept = {f.name: getattr(problem, f.name) for f in fields(Problem)}
+        kept["feedback"] = False
         nominal = Input.from_samples(fine[:-1], means, "hold")
         return Instrumented(**kept, nominal=nominal, echo=fit.weights[0] * echo)
 

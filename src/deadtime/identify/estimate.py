@@ -39,7 +39,19 @@ def estimate(problem: Problem, start: str | None, between_is_known: bool) -> Min
 
 def with_start(at_rest: Minima, start: str | None, any_form: bool = False) -> Minima:
     """`any_form` is whether the fit is the best of many forms, so that little error is its own."""
-    return at_rest if start == "steady" else _with_better_start(at_rest, start == "free", any_form)
+    if start == "steady":
+        return at_rest
+    best = at_rest[0]
+    explained = any_form and best.variance < _SMALL**2
+    if not (explained and best.problem.free_start):
+        return _with_better_start(at_rest, start == "free", explained)
+    skip = min(_past_delay(best), best.problem.record.span / 3)
+    later = replace(best.problem, skip=skip).solve(best.x, ROUGH)
+    return [later] if _closer(later, best) > 1 else at_rest
+
+
+def _past_delay(fit: Solution[Problem]) -> float:
+    return 1.05 * fit.values[-1] + 1  # with a margin for the delay's error
 
 
 def noise_filter(fit: Solution[Problem], taps: int) -> Array:
@@ -94,7 +106,7 @@ def at_ends(best: Solution[Problem], low: Array, high: Array) -> list[Array]:
     return found
 
 
-def _with_better_start(at_rest: Minima, known_to_move: bool, any_form: bool) -> Minima:
+def _with_better_start(at_rest: Minima, known_to_move: bool, explained: bool) -> Minima:
     """From rest, from any state, or also without the rows that answer to unseen input.
 
     The search leaves out at most a third of the record, and the final fit at most half.
@@ -114,14 +126,13 @@ def _with_better_start(at_rest: Minima, known_to_move: bool, any_form: bool) -> 
         generous = delay + (min(delay, 2 * lag) if local else 2 * lag)
         return replace(free, skip=min(generous, 2 / 3 * longest_skip))
 
-    explained = local or (any_form and rest.variance < _SMALL**2)
-    if explained and not known_to_move and _closer(headless(rest).project(rest.x), rest) < 1:
+    settled = (local or explained) and not known_to_move
+    if settled and _closer(headless(rest).project(rest.x), rest) < 1:
         return at_rest
     moving = best_fit(free, rest.x)
     best = moving if known_to_move or _shows_motion(moving[0], rest) else at_rest
     found = best_fit(headless(moving[0]), moving[0].x)
-    delay = found[0].values[-1]
-    skip = 1.05 * delay + 1  # with a margin for the delay's error
+    delay, skip = found[0].values[-1], _past_delay(found[0])
     if skip > longest_skip:
         return best
     later = minima(replace(free, skip=skip), [fit.x for fit in found])

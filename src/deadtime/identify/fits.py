@@ -15,7 +15,7 @@ from deadtime.identify.crossover import band, misfit
 from deadtime.identify.estimate import estimate
 from deadtime.identify.report import Interval, Report, Rival, pose, report_on
 from deadtime.identify.shapes import Attenuator, FirstOrder, SecondOrder, Shape, second_order_lags
-from deadtime.model import Block, LinearBlock, RationalBlock
+from deadtime.model import Block, LinearBlock, RationalBlock, TransferMatrix
 from deadtime.tables import table
 from deadtime.threads import one_thread
 
@@ -188,6 +188,13 @@ class Fit(LinearBlock):
 
 
 def as_code(block: Block) -> str:
+    """The call that makes a block."""
+    if isinstance(block, TransferMatrix):
+        rows = (", ".join(map(as_code, row)) for row in block.entries)
+        return "TransferMatrix([\n" + "".join(f"    [{row}],\n" for row in rows) + "])"
+    if isinstance(block, TransferFunction):
+        num, den = ([float(f"{x:.6g}") for x in each] for each in (block.num, block.den))
+        return f"TransferFunction(num={num}, den={den}, delay={block.delay:.6g})"
     return f"{type(block).__name__}({block.describe()})"
 
 

@@ -108,7 +108,9 @@ class MatrixFit(TransferMatrix):
         outputs = zip(self.outputs, self.rmse, self.bias, strict=True)
         lines = [f"{name}: RMSE {rmse:.4g}, bias {bias:.6g}" for name, rmse, bias in outputs]
         for pair, fit in self.fits.items():
-            lines.append(f"\n{pair}: {fit.summary(pair=True) if fit else 'the record shows no effect'}")
+            lines.append(
+                f"\n{pair}: {fit.summary(pair=True) if fit else 'the record shows no effect'}"
+            )
         return "\n".join(lines)
 
 
@@ -134,7 +136,7 @@ def fit_matrix(
     integrated = [any(map(_integrates, column)) for column in zip(*rows, strict=True)]
     before = np.array([record.u_before for record in records])
     balance = np.where(integrated, before, 0.0)
-    read, modelled, levels = zip(*map(_output, rows, outputs.values()), strict=True)
+    read, modelled, levels = zip(*map(_output, rows, outputs.values(), strict=True), strict=True)
     steady = [[_steady_gain(fit) for fit in row] for row in rows]
     return MatrixFit(
         rows,
@@ -227,15 +229,20 @@ def _row(posed: list[Posed]) -> list[Fit | None]:
 
     def among_others(k: int) -> Problem:
         """With only their gains free. Their slopes would let a search wander."""
-        signals = {j: fit.problem.signals(fit.values, _all_times(fit.problem)) for j, fit in paths.items()}
+        signals = {
+            j: fit.problem.signals(fit.values, _all_times(fit.problem)) for j, fit in paths.items()
+        }
         return _beside(problems[k], signals, k)
 
     for k in [*problems] * _ROUNDS:
         paths = _jointly(paths | {k: without_outliers(among_others(k))[0]}, k)
     tried: dict[int, list[Minima]] = {}
-    for k, (_, given, known) in enumerate(posed):
-        start = given
-        if not start:  # with two lags, a free state could lie still at first and then stand for u
+    turns = [*problems]
+    while turns:
+        k = turns.pop(0)
+        _, start, known = posed[k]
+        if not (start or problems[k].record.input_is_busy()):
+            # First order decides: two lags could lie still at first, and then stand in for u.
             moved = with_start(without_outliers(among_others(k)), None)[0].problem.free_start
             start = "free" if moved else "steady"
         alone = whitened_fits(candidates(among_others(k), start, known))
@@ -247,6 +254,7 @@ def _row(posed: list[Posed]) -> list[Fit | None]:
             paths, tried[k] = together[best.problem.shape], found
         else:
             del paths[k]
+            turns += [j for j in paths if j not in turns]  # they were chosen beside a phantom
     if paths:
         paths = _jointly(paths, [*paths][-1], ROUGH**2)
     return [

@@ -13,6 +13,7 @@ from deadtime.identify.response import Input
 
 MAX_ROWS = 2_000_000
 _FEWEST_ROWS = 12
+_BUSY_SWINGS = 8
 
 
 @dataclass(frozen=True)
@@ -70,6 +71,13 @@ class Record:
         known = np.isfinite(self.u)
         u = ((self.u - self.u_before) / self.u_scale - less)[known]
         return Input.from_samples((self.t[known] - self.t[0]) / self.step, u, between)
+
+    def input_is_busy(self) -> bool:
+        """Whether u swings so often that its effect cannot pass for an initial state."""
+        u = self.u[np.isfinite(self.u)]
+        off_middle = u - (u.max() + u.min()) / 2
+        high = off_middle[np.abs(off_middle) > np.ptp(u) / 8] > 0
+        return bool(np.diff(high).sum() >= _BUSY_SWINGS)
 
     def input_is_stepwise(self) -> bool:
         """Whether u is a command that jumps between levels, and not a sampled curve.
