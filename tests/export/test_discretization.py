@@ -83,6 +83,16 @@ def test_a_delay_between_ticks_interpolates_what_moves_and_not_logic():
     assert y.tolist() == [0, 0, 0, 1, 1]
 
 
+def test_continuous_parts_see_logic_once_it_has_settled():
+    def pulses(u):
+        return b.Edge("either")(u > 0.5)
+
+    _, y = at_ticks(between(lambda u: b.RateLimit(1)(9 * pulses(u) - 9)), 1, 5, b.Pulse(1, 2))
+    assert y.tolist() == [-1, -2, -3, -4, -5]
+    _, y = at_ticks(between(lambda u: b.Integrator()(pulses(u))), 1, 5, b.Pulse(1, 2))
+    assert not y.any()
+
+
 def test_a_timer_between_ticks_ends_at_the_next():
     _, y = at_ticks(between(b.OnDelay(0.25)), 0.1, 0.6, b.Step(at=0.1))
     assert y.tolist() == [0, 0, 0, 0, 1, 1]

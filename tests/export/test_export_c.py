@@ -166,6 +166,18 @@ def test_the_self_test_sees_a_change_behind_a_long_delay(tmp_path):
     assert done.returncode == 1 and done.stdout.endswith("FAILED\n")
 
 
+def test_the_self_test_keeps_to_the_inputs_that_the_controller_can_take(tmp_path):
+    names = "e", "low", "high"
+    limited = between(lambda e, low, high: b.PID(1, 1)(e, low=low, high=high), names)
+    export_c(limited, tmp_path, period=1)
+    assert self_test(tmp_path).returncode == 0
+    kelvins = between(lambda u: np.log(u - 273))
+    with pytest.raises(DiagramError, match=r"synthetic steps\. Give at="):
+        export_c(kelvins, tmp_path, period=1)
+    export_c(kelvins, tmp_path, period=1, at={"u": 300})
+    assert self_test(tmp_path).returncode == 0
+
+
 def test_any_name_stays_a_name(tmp_path):
     names = ["*/ oops /*", 'a"b\\', "line\nbreak", "??/", "int", "sin", "NAN", "a b", "a_b", "A-B"]
     names += ["state", "ctl_step", "ΔT", "温度", "9", "int64_t", "%s%n", "$real", "\0", "x" * 500]

@@ -1,5 +1,6 @@
 """`export_c`: a controller as C99."""
 
+import re
 import warnings
 from collections.abc import Iterable, Mapping
 from functools import cached_property, partial
@@ -127,7 +128,9 @@ class CCode:
         test, (before, after) = self._vectors, self._offsets
         shifted = test._replace(inputs=test.inputs - before, outputs=test.outputs - after)
         rounding = 16 * np.finfo(self.precision).eps * abs(shifted.outputs).max(0)
-        allowed = _ALLOWED[self.precision] * test.ranges + rounding
+        # A network computes in floats at either precision, and sums in another order than NumPy.
+        has_floats = re.search(r"(?m)^ +float ", self.files[f"{self.name}.h"])
+        allowed = _ALLOWED["single" if has_floats else "double"] * test.ranges + rounding
         if self._measured:
             allowed = np.maximum(allowed, _MARGIN * np.array([*self.errors.values()]))
         allowed = np.minimum(allowed, self._coarse)

@@ -19,7 +19,7 @@ from typing import Any, NamedTuple
 import numpy as np
 
 from deadtime.export.notation import stem_of
-from deadtime.export.rewriting import refusal, rewritten
+from deadtime.export.rewriting import in_passes, refusal, rewritten
 from deadtime.export.symbols import present
 from deadtime.graph import components, dependencies_first, is_loop
 from deadtime.model import (
@@ -67,6 +67,7 @@ class Discretization:
         self._moving = system.downstream(movers + [s.variable for s in system.states], _moved_by)
         self._times = set(system.outputs_of(p.Time, p.Odometer))
         self._timed = system.downstream(self._times, _timed_by)
+        self._unsettled = in_passes(system)
         self._means: dict[int, Wire] = {}
         """Over the coming period, of held signals whose delay ends between two ticks."""
         self._positions: dict[int, Wire] = {}
@@ -81,6 +82,11 @@ class Discretization:
 
     def _sample(self, wire: Wire) -> Wire:
         return self._net.channel(p.Sample(self._clock), wire)
+
+    def _previous(self, wire: Wire, initial: float, settling: bool) -> Wire:
+        """The wire a tick ago. A delay sees logic once it has settled, and a register before."""
+        memory = p.Delay(self._period, initial) if settling else p.Previous(self._clock, initial)
+        return self._net.channel(memory, wire)
 
     def _grouped(self) -> list[Group]:
         states = {state.variable: state for state in self._source.states}
@@ -133,13 +139,15 @@ class Discretization:
         self._means = {c.outputs[0]: net.placeholder() for c in delays}
         for group in self.groups:
             net.owner = owner = group.states[0].owner
-            rates = [self._sample(substitute(state.rate, self._means)) for state in group.states]
+            settling = any(self._unsettled.intersection(x.rate.terms) for x in group.states)
+            rates = [substitute(state.rate, self._means) for state in group.states]
+            rates = rates if settling else [*map(self._sample, rates)]
             ramps = self._ramps_at_start(group)
             for k, (x, _, initial, _) in enumerate(group.states):
                 start = initial - sum(a * b for a, b in zip(group.early[k], ramps, strict=True))
                 z = net.placeholder()
                 following = z + combine(zip(group.whole[k], rates, strict=True))
-                net.bind(z, net.channel(p.Previous(self._clock, start), following))
+                net.bind(z, self._previous(following, start, settling))
                 now[x] = z + combine(zip(group.early[k], group.ramps, strict=True))
                 roles = {"x": Wire({x: 1.0}), "rate": rates[k], "z": z}
                 for role, wire in roles.items():
@@ -178,7 +186,7 @@ class Discretization:
             case p.Slew(falling, rising, initial), [u]:
                 last = net.placeholder()
                 y = last + net.saturate(u - last, falling * period, rising * period)
-                net.bind(last, net.channel(p.Previous(self._clock, initial), y))
+                net.bind(last, self._previous(y, initial, outputs[0] in self._unsettled))
                 return (y,)
             case p.Clamp(low, high), [rate, total, _] if self._drives_a_state(outputs):
                 now = net.saturate(total, low, high)  # a period's step stops at a limit

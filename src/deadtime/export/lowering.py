@@ -9,7 +9,7 @@ import numpy as np
 
 from deadtime.errors import DiagramError
 from deadtime.export.controller import Equations
-from deadtime.export.rewriting import needed_for, refusal, rewritten
+from deadtime.export.rewriting import in_passes, needed_for, refusal, rewritten
 from deadtime.export.symbols import formula_of, present, present_primitive
 from deadtime.export.updates import is_update, traced_update
 from deadtime.graph import dependencies_first
@@ -69,7 +69,7 @@ def _simplified(system: System, clock: Clock) -> System:
                 return (net.channel(p.Before(initial), u),)
             case p.Previous(own, initial) as previous, [u] if type(previous) is not Ring:
                 return (net.channel(Ring(own, initial), u),)
-            case p.Delay(time, float(history)), [u]:
+            case p.Delay(time, history), [u] if not callable(history):
                 return (net.channel(Ring(clock, history, round(time / clock.period), True), u),)
             case p.Convey(longest, initial), [u, position, distance]:
                 length, back = round(longest / clock.period), distance / clock.period + 0.5
@@ -83,11 +83,6 @@ def _simplified(system: System, clock: Clock) -> System:
         return None
 
     return rewritten(net, system, rewrite)
-
-
-def in_passes(system: System) -> set[int]:
-    """The variables that may change from one pass through an instant to the next."""
-    return system.downstream(system.outputs_of(p.Before, p.Latch), lambda each: each.instant)
 
 
 def _is_plain(wire: Wire, unsettled: set[int]) -> bool:

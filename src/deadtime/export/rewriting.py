@@ -4,6 +4,7 @@ from collections.abc import Callable, Sequence
 
 from deadtime.errors import DiagramError
 from deadtime.model import ONE, Channel, Netlist, System, Wire
+from deadtime.model.primitives import Before, Latch
 
 Rewrite = Callable[[Channel], Sequence[Wire] | None]
 """The wires that take the place of a channel's outputs, or None if it stays."""
@@ -30,6 +31,11 @@ def needed_for(system: System, outputs: Sequence[str]) -> System:
         if all(wire.terms.keys() <= known for wire in bus)
     }
     return System(part.size, part.states, part.channels, signals | part.signals)
+
+
+def in_passes(system: System) -> set[int]:
+    """The variables that may change from one pass through an instant to the next."""
+    return system.downstream(system.outputs_of(Before, Latch), lambda each: each.instant)
 
 
 def refusal(owner: str, problem: str) -> DiagramError:

@@ -64,6 +64,9 @@ long ${ctl}_self_test(double worst[])
 #ifndef ${CTL}_TEST_NO_MAIN
 #include <stdio.h>
 
+#if defined(__GNUC__) && defined(__ELF__)
+__attribute__((weak)) /* it gives way to the main of a program that is built from every file here */
+#endif
 int main(void)
 {
     static const char *const names[${CTL}_OUTPUTS] = {$names};
@@ -104,15 +107,17 @@ def vectors(controller: SampledController, run: Run | None) -> Vectors:
 
     if run is not None:
         return tested(_recorded(controller, run))
-    # Steps to both sides try the most, but may leave a function's domain.
-    for low, high in ((-1.0, 1.0), (0.5, 1.0)):
+    # Steps to both sides try the most, but may leave a function's domain or cross two limits.
+    count = len(controller.equations.inputs)
+    for low, columns in ((-1.0, count), (0.5, count), (0.5, 1)):
+        levels = np.random.default_rng(0).uniform(low, 1.0, (_LEVELS, columns))
         try:
-            return tested(_synthetic(controller, low, high))
+            return tested(_synthetic(controller, np.broadcast_to(levels, (_LEVELS, count))))
         except DeadtimeError as error:
             problem = error
     raise DiagramError(
-        "The controller does not run on the self-test's synthetic steps. Give test=, a run of "
-        f"simulate that holds its inputs. {problem}"
+        "The controller does not run on the self-test's synthetic steps. Give at= to centre them, "
+        f"or test=, a run of simulate that holds its inputs. {problem}"
     )
 
 
@@ -135,14 +140,13 @@ def _recorded(controller: SampledController, run: Run) -> Array:
     return np.reshape([np.interp(t, run.t, run[name]) for name in names], (len(names), count)).T
 
 
-def _synthetic(controller: SampledController, low: float, high: float) -> Array:
+def _synthetic(controller: SampledController, levels: Array) -> Array:
     """Long enough for a step to get through the delays and the slowest clock."""
     system, period, starts, _, _ = controller.equations
     primitives = [channel.primitive for channel in system.channels]
     waits = [each.time for each in primitives if isinstance(each, p.Delay)]
     waits += [max(vars(each).get("clock", [0.0])) for each in primitives]
     count = int(np.clip(4 * max(waits, default=0) / period, _FEWEST_TICKS, _MOST_TICKS))
-    levels = np.random.default_rng(0).uniform(low, high, (_LEVELS, len(starts)))
     return levels[np.arange(count) * _LEVELS // count] + [*starts.values()]
 
 

@@ -93,7 +93,7 @@ ${functions}void ${ctl}_init(${ctl}_state *state)
 $starts
 }
 
-void ${ctl}_step(${ctl}_state *state, const $real inputs[], $real outputs[])
+${legend}void ${ctl}_step(${ctl}_state *state, const $real inputs[], $real outputs[])
 {
 $step
 }
@@ -107,6 +107,10 @@ $real ${ctl}_get(const ${ctl}_state *state, int parameter)
 {
 $get
 }
+"""
+_LEGEND = """\
+/* A continuous state x is a stored part z plus a share of the present input. z moves on by its
+ * rate. The coefficients hold for the one period alone. */
 """
 _DERIVE = """\
 /* Works out the coefficients c from the parameters p. Gives 0 if a block would refuse them. */
@@ -183,7 +187,7 @@ class Sources:
             outputs=self._enumerated(step.outputs, equations.outputs, "OUTPUTS"),
             parameters=self._enumerated(self._macros, self._symbols.parameters, "PARAMETERS"),
             types=in_plain_signs("".join(f"{text.strip()}\n\n" for text, _ in step.embedded)),
-            members=indented(arrays + step.members),
+            members=indented(arrays + step.storage.members),
         )
 
     def _source(self) -> str:
@@ -218,7 +222,8 @@ class Sources:
         return self._filled(
             _SOURCE,
             functions=in_plain_signs(functions),
-            starts=indented(starts + step.starts),
+            legend=_LEGEND * any("\0" in name for name in self._equations.system.signals),
+            starts=indented(starts + step.storage.starts),
             step=indented(reads + step.lines).strip("\n"),
             set=indented(setting),
             get=indented(getting),

@@ -1,99 +1,80 @@
-"""One tick of a lowered controller as C statements, with the state that they need.
+"""One tick of a lowered controller as C statements.
 
 The order is the engine's: each channel after those that reach it at once, in passes until the
 memory of logic has settled, and then what later ticks need is stored.
 """
 
-from collections.abc import Sequence
-from typing import Any
+from collections.abc import Iterable
 
 from deadtime.errors import DeadtimeError
 from deadtime.export.coefficients import Coefficients
 from deadtime.export.controller import Equations
-from deadtime.export.lowering import Ring, Schedule, in_passes, lowered
-from deadtime.export.notation import Names, braced, call, comment, enclosed, literal, stem_of
-from deadtime.export.rewriting import refusal
+from deadtime.export.lowering import Ring, lowered
+from deadtime.export.notation import Names, braced, call, comment, stem_of
+from deadtime.export.rewriting import in_passes, refusal
 from deadtime.export.rules import Rules
 from deadtime.export.steppers import embed
+from deadtime.export.storage import Storage, under
 from deadtime.export.symbols import Symbols, formula_of, present
-from deadtime.model import ONE, Bus, Channel, Clock, Wire
+from deadtime.export.variables import Variables, cast
+from deadtime.model import ONE, Bus, Channel, Wire
 from deadtime.model import primitives as p
 
 _MOST_PASSES = 100  # as in the engine
 _MOST_STORED = 10_000_000
-_OWN_NAMES = "state inputs outputs in out pass settled c k faults ticks parameters coefficients"
+_OWN_NAMES = "state inputs outputs in out pass settled c k faults parameters coefficients"
 
 
 class Stepping:
-    """`members` declares the state, `starts` sets it, and `lines` is the step's body."""
+    """`lines` is the step's body. `inputs` and `outputs` are the macros for the arrays' places."""
 
     def __init__(
         self, equations: Equations, symbols: Symbols, prefix: str, real: str, deviations: bool
     ) -> None:
         self._system = system = lowered(equations, deviations)
-        self._prefix, self._real, self._period = prefix, real, equations.period
-        self._names = Names(prefix, _OWN_NAMES)
-        self._output_names = list(equations.outputs)
-        self._input_starts = [0.0 if deviations else x for x in equations.inputs.values()]
-        self.inputs, self.outputs = (
-            self._macros("in", equations.inputs),
-            self._macros("out", equations.outputs),
-        )
-        self.rules, self.coefficients = Rules(prefix, real), Coefficients(symbols, self._names)
-        self.members: list[str] = []
-        self.starts: list[str] = []
+        self._prefix, self._real = prefix, real
+        self._names = names = Names(prefix, _OWN_NAMES)
+        self.inputs = _macros(prefix, "in", equations.inputs)
+        self.outputs = _macros(prefix, "out", equations.outputs)
+        self.rules, self.storage = Rules(prefix, real), Storage(names, equations.period)
+        self.coefficients = Coefficients(symbols, names)
+        self._variables = Variables(system, names, self.coefficients, real)
         self.tables: list[str] = []
         self.embedded: list[tuple[str, str]] = []
-        self._unsettled = in_passes(system)
-        self._wide = system.downstream(system.outputs_of(p.Time, p.Odometer), _carries_time)
-        self._variables = self._named()
+        """The header's and the source's text of each stepper."""
+        self._input_starts = [0.0 if deviations else x for x in equations.inputs.values()]
+        self._output_starts = [0.0 if deviations else x for x in equations.outputs.values()]
+        self._results = {name: system.signal(name)[0] for name in equations.outputs}
         self._raw = {
-            c.outputs[0]: c.primitive for c in system.channels if type(c.primitive) is p.Input
+            outputs[0]: f"inputs[{self.inputs[primitive.index]}]"
+            for primitive, _, outputs, _ in system.channels
+            if isinstance(primitive, p.Input)
         }
-        self._ticks: dict[Clock, str] = {}
-        self._opening: list[str] = []
+        self._unsettled = in_passes(system)
+        self._hoisted = self._unsettled & self._read_by(Ring, p.Odometer)
         self._end_of_pass: list[str] = []
-        self._closing: list[str] = []
-        self.lines = self._body(equations, deviations)
+        self.lines = self._body()
 
-    def _macros(self, kind: str, names: Any) -> list[str]:
-        own = Names()
-        return [f"{self._prefix}_{own.new(f'{kind} {name}')}".upper() for name in names]
+    def _read_by(self, *kinds: type) -> set[int]:
+        """The variables that the outputs, or channels of those kinds, read."""
+        channels = [c for c in self._system.channels if isinstance(c.primitive, kinds)]
+        wires = [*self._results.values(), *(wire for c in channels for wire in c.arguments)]
+        return {variable for wire in wires for variable in wire.terms}
 
-    def _named(self) -> dict[int, str]:
-        """A variable takes the name of a signal that it is, or else its block's and its kind."""
-        names: dict[int, str] = {}
-        for signal, bus in self._system.signals.items():
-            for k, wire in enumerate(bus):
-                if list(wire.terms.values()) == [1.0] and wire.terms.keys().isdisjoint(
-                    [ONE, *names]
-                ):
-                    text = signal.partition("\0")[0] + (f"_{k}" if bus[1:] else "")
-                    names[next(iter(wire.terms))] = self._names.new(text)
-        for primitive, _, outputs, owner in self._system.channels:
-            stem, kind = stem_of(owner), _kind(primitive)
-            for variable in (v for v in outputs if v not in names):
-                names[variable] = self._names.new(
-                    stem if kind in stem.lower() else f"{stem}_{kind}"
-                )
-        return names
+    def _body(self) -> list[str]:
+        channels, storage, real = self._system.channels, self.storage, self._real
+        lines = self._statements(c for c in channels if c.outputs[0] not in self._unsettled)
+        if passes := self._statements(c for c in channels if c.outputs[0] in self._unsettled):
+            lines += self._in_a_loop(passes)
+        lines += ["", comment("Outputs")]
+        for k, (name, wire) in enumerate(self._results.items()):
+            last = storage.new(f"last_{name}", real, self._output_starts[k])
+            lines.append(f"outputs[{self.outputs[k]}] = {self._kept(last, wire, real)};")
+        if storage.closing:
+            lines += ["", comment("For later ticks"), *under(storage.closing)]
+        return ["(void)inputs;"] * (not self._raw) + under(storage.opening) + lines
 
-    def _body(self, equations: Equations, deviations: bool) -> list[str]:
-        channels = self._system.channels
-        once = self._statements([c for c in channels if c.outputs[0] not in self._unsettled])
-        passes = self._statements([c for c in channels if c.outputs[0] in self._unsettled])
-        if passes:
-            once += self._in_a_loop(passes)
-        results = []
-        for macro, (name, level) in zip(self.outputs, equations.outputs.items(), strict=True):
-            member = self._member(f"last_{name}", self._real, 0.0 if deviations else level)
-            value = self._as(self._real, self._system.signal(name)[0])
-            results.append(f"outputs[{macro}] = {self._kept(member, value, self._real)};")
-        closing = ["", comment("For later ticks"), *self._closing] if self._closing else []
-        unused = [] if self._raw else ["(void)inputs;"]
-        return [*unused, *self._opening, *once, "", comment("Outputs"), *results, *closing]
-
-    def _statements(self, channels: Sequence[Channel]) -> list[str]:
+    def _statements(self, channels: Iterable[Channel]) -> list[str]:
         lines, last = [], ""
         for channel in channels:
             owner = "Inputs" if type(channel.primitive) is p.Input else channel.owner
@@ -104,153 +85,88 @@ class Stepping:
 
     def _in_a_loop(self, passes: list[str]) -> list[str]:
         lines = ["", comment("Logic is gone through until none of its memory changes.")]
-        for real in ("double", "float"):
-            own = [
-                name
-                for v, name in self._variables.items()
-                if v in self._unsettled and self._type(v) == real
-            ]
-            lines += [f"{real} {', '.join(own)};"] * bool(own)
+        lines += [f"{self._type(v)} {self._variables.names[v]};" for v in sorted(self._hoisted)]
         fault = [f"state->faults |= {self._fault('UNSETTLED')};", "break;"]
         body = ["int settled = 1;", *passes, "", *self._end_of_pass]
-        body += braced("if (settled)", ["break;"]) + braced(
-            f"if (pass == {_MOST_PASSES - 1})", fault
-        )
+        body += braced("if (settled)", ["break;"])
+        body += braced(f"if (pass == {_MOST_PASSES - 1})", fault)
         return lines + braced("for (int pass = 0;; pass++)", body)
 
     def _channel(self, channel: Channel) -> list[str]:
-        primitive, arguments, outputs, owner = channel
-        output = outputs[0]
-        name, real = self._variables[output], self._type(output)
+        (primitive, arguments, (output, *_), owner), variables = channel, self._variables
+        name, real, storage = variables.names[output], self._type(output), self.storage
         lines: list[str] = []
         match primitive:
             case p.Input(_, index):
-                member = self._member(f"last_{name}", real, self._input_starts[index])
-                value = self._kept(member, f"inputs[{self.inputs[index]}]", real, "INPUT")
+                last = storage.new(f"last_{name}", real, self._input_starts[index])
+                value = self._kept(last, self._raw[output], real, "INPUT")
             case p.Time():
-                value = f"(double)state->ticks * {literal(self._period, 'double')}"
-                self._count_ticks()
+                value = storage.time()
             case p.Odometer():
-                count = self._member(f"{name}_ticks", "uint64_t", 0)
-                self._closing.append(f"{count} += {self._is_true(arguments[0])};")
-                value = f"(double){count} * {literal(self._period, 'double')}"
+                value = storage.stopwatch(f"{name}_ticks", variables.is_true(arguments[0]))
             case p.Phase(clock):
-                value = self._phase(clock, real)
+                value = storage.phase(clock, real)
             case p.Smooth(function):
-                own = self._type(*_variables(arguments))
-                value = self._cast(
-                    real, own, call(function, [self._sum(w, own) for w in arguments], own)
-                )
+                own = variables.type_of(*arguments)
+                operands = [variables.sum(wire, own) for wire in arguments]
+                value = cast(call(function, operands, own), own, real)
             case p.Switching():
                 value = self._switch(primitive, arguments, name, real)
             case p.Sample(clock, initial):
-                value = self._as(real, arguments[0])
-                if condition := self._when(clock, output in self._unsettled):
-                    member = self._member(name, real, initial, own_name=True)
-                    lines, value = (
-                        braced(condition, [f"{self._kept(member, value, real)};"]),
-                        member,
-                    )
+                if due := storage.when(clock, output in self._unsettled):
+                    value = storage.member(name, real, initial)
+                    lines = braced(due, [f"{self._kept(value, arguments[0], real)};"])
+                else:
+                    value = variables.sum(arguments[0], real)
             case Ring(length=length) if length > _MOST_STORED:
                 raise refusal(owner, f"it would store {length:,} samples. Give a longer period.")
             case Ring():
-                lines, value = self._ring(primitive, arguments, name, real)
+                value = self._ring(primitive, arguments, name, real)
             case p.Before() | p.Latch():
                 value = self._logic_memory(primitive, arguments, name, real)
             case p.PythonStepper():
-                return self._stepper(primitive, arguments, outputs, owner)
+                return self._stepper(primitive, channel)
             case _:
                 raise refusal(owner, "it has no form in C. Build it from the library's blocks.")
         return [*lines, self._defined(output, value)]
 
+    def _type(self, variable: int) -> str:
+        return self._variables.type_of(Wire({variable: 1.0}))
+
     def _defined(self, variable: int, value: str) -> str:
-        declared = "" if variable in self._unsettled else f"const {self._type(variable)} "
-        return f"{declared}{self._variables[variable]} = {value};"
-
-    def _type(self, *variables: int) -> str:
-        """Times are doubles in any case: a float would stop counting them within hours."""
-        return self._real if self._wide.isdisjoint(variables) else "double"
-
-    def _sum(self, wire: Wire, real: str) -> str:
-        return self.coefficients.sum(wire, self._variables, real)
-
-    def _as(self, real: str, wire: Wire) -> str:
-        own = "double" if real == "double" else self._type(*wire.terms)
-        return self._cast(real, own, self._sum(wire, own))
-
-    def _cast(self, real: str, own: str, value: str) -> str:
-        return f"(float){enclosed(value)}" if (real, own) == ("float", "double") else value
+        declared = "" if variable in self._hoisted else f"const {self._type(variable)} "
+        return f"{declared}{self._variables.names[variable]} = {value};"
 
     def _fault(self, kind: str) -> str:
         return f"{self._prefix.upper()}_FAULT_{kind}"
 
-    def _kept(self, member: str, value: str, real: str, fault: str = "VALUE") -> str:
-        return f"{self.rules.keep(real)}(state, &{member}, {value}, {self._fault(fault)})"
-
-    def _member(self, text: str, kind: str, initial: Any, own_name: bool = False) -> str:
-        name = text if own_name else self._names.new(text)
-        start = literal(present(initial), kind) if kind in ("float", "double") else initial
-        self.members.append(f"{kind} {name};")
-        self.starts.append(f"state->{name} = {start};")
-        return f"state->{name}"
-
-    def _count_ticks(self) -> None:
-        if "state->ticks++;" not in self._closing:
-            self._closing.append(f"{self._member('ticks', 'uint64_t', 0, own_name=True)}++;")
-
-    def _wait(self, clock: Clock) -> str:
-        """The member that counts the ticks until the clock's next."""
-        if clock not in self._ticks:
-            period, offset = (round(time / self._period) for time in clock)
-            kind = "uint32_t" if max(period, offset) < 2**32 else "uint64_t"
-            self._ticks[clock] = wait = self._member(f"wait_{period}", kind, offset)
-            self.members[-1] += " " + comment(f"calls until the {clock.period:g} s clock ticks")
-            self._closing.append(f"{wait} = {wait} ? {wait} - 1 : {period - 1};")
-        return self._ticks[clock]
-
-    def _when(self, clock: Clock, first_pass: bool = False) -> str:
-        """The condition on which a sampled channel acts, or "" if it always does."""
-        conditions = ["pass == 0"] * first_pass
-        if (round(clock.period / self._period), clock.offset) != (1, 0):
-            conditions.append(self._tick(clock))
-        return f"if ({' && '.join(conditions)})" if conditions else ""
-
-    def _tick(self, clock: Clock) -> str:
-        wait = self._wait(clock)
-        name = f"{self._prefix}_due_{wait.removeprefix('state->wait_')}"
-        if (line := f"const int {name} = {wait} == 0;") not in self._opening:
-            self._opening.append(line)
-        return name
-
-    def _phase(self, clock: Clock, real: str) -> str:
-        period = round(clock.period / self._period)
-        count = self._member("phase", "uint64_t", 0)
-        self._closing.append(f"{count}++;")
-        self._opening += braced(self._when(clock), [f"{count} = 0;"])
-        return f"({real}){count} / {literal(period, real)}"
+    def _kept(self, member: str, value: Wire | str, real: str, fault: str = "VALUE") -> str:
+        """Every number enters the state this way, so that none but a finite one does."""
+        text = value if isinstance(value, str) else self._variables.sum(value, real)
+        return f"{self.rules.keep(real)}(state, &{member}, {text}, {self._fault(fault)})"
 
     def _switch(self, primitive: p.Switching, arguments: Bus, name: str, real: str) -> str:
-        own = self._type(*_variables(arguments))
-        texts = [self._sum(wire, own) for wire in arguments]
+        own = self._variables.type_of(*arguments)
+        texts = [self._variables.sum(wire, own) for wire in arguments]
         if isinstance(primitive, p.Select):
-            texts[0] = self._margin(arguments[0], own)
+            texts[0] = self._with_ties(arguments[0], own) or texts[0]
         leading = ["state"] * isinstance(primitive, p.Require)
         if primitive.numbers:
             leading.append(self._numbers(primitive.numbers, name, own))
         if not isinstance(primitive, p.Static):
-            mode = self._member(f"{name}_mode", "int64_t", primitive.start[0])
-            leading += f"&{mode}", f"&{self._member(name, own, primitive.start[1], own_name=True)}"
+            mode = self.storage.new(f"{name}_mode", "int64_t", primitive.start[0])
+            leading += f"&{mode}", f"&{self.storage.member(name, own, primitive.start[1])}"
         function = self.rules.switch(primitive, len(arguments), own)
-        return self._cast(real, own, f"{function}({', '.join(leading + texts)})")
+        return cast(f"{function}({', '.join(leading + texts)})", own, real)
 
-    def _margin(self, wire: Wire, real: str) -> str:
-        """A condition, in which equal terms tie as they do in the engine."""
-        weights = {variable: present(weight) for variable, weight in wire.terms.items()}
-        positive = Wire({v: weight for v, weight in wire.terms.items() if weights[v] > 0})
+    def _with_ties(self, condition: Wire, real: str) -> str:
+        """A condition in which equal terms tie as they do in the engine, or "" if none can."""
+        weights = {variable: present(weight) for variable, weight in condition.terms.items()}
+        positive = Wire({v: weight for v, weight in condition.terms.items() if weights[v] > 0})
         is_flag = weights.get(ONE, 0) % 1 == 0.5 and sum(w % 1 for w in weights.values()) == 0.5
         if is_flag or len(positive.terms) in (0, len(weights)):
-            return self._sum(wire, real)
-        sides = self._sum(positive, real), self._sum(positive - wire, real)
+            return ""
+        sides = (self._variables.sum(side, real) for side in (positive, positive - condition))
         return f"{self.rules.difference(real)}({', '.join(sides)})"
 
     def _numbers(self, numbers: p.Numbers, name: str, real: str) -> str:
@@ -261,113 +177,82 @@ class Stepping:
         self.tables.append(f"static const {real} {table}[] = {{{listed}}};")
         return table
 
-    def _ring(self, ring: Ring, arguments: Bus, name: str, real: str) -> tuple[list[str], str]:
-        """The statements that read it, and its value. Its writing is put where it belongs."""
-        (u, *others), due, onward = arguments, self._when(ring.clock), list[str]()
-        if ring.length == 1:
-            slot = self._member(f"{name}_next" if due else name, real, ring.initial, not due)
+    def _ring(self, ring: Ring, arguments: Bus, name: str, real: str) -> str:
+        """Its value. The statements that move it on are put where they belong."""
+        (u, *others), storage, count = arguments, self.storage, ring.length
+        due, onward = storage.when(ring.clock), list[str]()
+        if count > 1:
+            line, at = storage.buffer(name, real, count, ring.initial)
+            slot, onward = f"{line}[{at}]", braced(f"if (++{at} == {count})", [f"{at} = 0;"])
         else:
-            line, at = self._buffer(ring, name, real)
-            slot, onward = f"{line}[{at}]", braced(f"if (++{at} == {ring.length})", [f"{at} = 0;"])
+            slot = storage.member(
+                self._names.new(f"{name}_next") if due else name, real, ring.initial
+            )
         early = not ring.settled and not self._unsettled.isdisjoint(u.terms)
-        condition = self._when(ring.clock, early)
+        condition = storage.when(ring.clock, early)
         if others and others[0].constant != 1:
-            condition = f"if ({self._is_true(others[0])})"
-        writing = [f"{self._kept(slot, self._as(real, u), real)};", *onward]
-        (self._end_of_pass if early else self._closing).extend(braced(condition, writing))
-        if others[1:] and ring.length > 1:
-            count = ring.length  # fmax and fmin keep even a NaN within the buffer
-            back = f"(uint32_t)fmin(fmax({self._as('double', others[1])} + 0.5, 1), {count})"
-            return [], f"{line}[({at} + {count} - {back}) % {count}]"
+            condition = f"if ({self._variables.is_true(others[0])})"
+        writing = [f"{self._kept(slot, u, real)};", *onward]
+        if early:
+            self._end_of_pass += braced(condition, writing)
+        else:
+            storage.closing[condition] += writing
+        if others[1:] and count > 1:  # fmax and fmin keep even a NaN within the buffer
+            back = f"fmin(fmax({self._variables.sum(others[1] + 0.5, 'double')}, 1), {count})"
+            return f"{line}[({at} + {count} - (uint32_t){back}) % {count}]"
         if not due:
-            return [], slot
-        held = self._member(name, real, ring.initial, own_name=True)
-        return braced(due, [f"{held} = {slot};"]), held
+            return slot
+        held = storage.member(name, real, ring.initial)
+        storage.opening[due].append(f"{held} = {slot};")
+        return held
 
-    def _is_true(self, flag: Wire) -> str:
-        return f"{self._as(self._real, flag)} > {literal(0.5, self._real)}"
-
-    def _buffer(self, ring: Ring, name: str, real: str) -> tuple[str, str]:
-        """The members that hold a ring buffer, and the place of its oldest value."""
-        line = self._names.new(f"{name}_line")
-        self.members.append(f"{real} {line}[{ring.length}];")
-        filling = [f"state->{line}[k] = {literal(present(ring.initial), real)};"]
-        self.starts += braced(f"for (uint32_t k = 0; k < {ring.length}; k++)", filling)
-        return f"state->{line}", self._member(f"{name}_at", "uint32_t", 0)
-
-    def _logic_memory(
-        self, memory: p.Before | p.Latch, arguments: Bus, name: str, real: str
-    ) -> str:
-        member = self._member(name, real, memory.initial, own_name=True)
-        kept = self._kept(member, self._as(real, arguments[-1]), real)
+    def _logic_memory(self, memory: p.Before | p.Latch, reads: Bus, name: str, real: str) -> str:
+        member = self.storage.member(name, real, memory.initial)
+        kept = self._kept(member, reads[-1], real)
         if isinstance(memory, p.Before):
             self._end_of_pass.append(f"settled &= {kept} == {name};")
         else:
-            was = self._member(f"{name}_high", "int", int(memory.was_high))
-            high = self._is_true(arguments[0])
+            was = self.storage.new(f"{name}_high", "int", int(memory.was_high))
+            high = self._variables.is_true(reads[0])
             self._end_of_pass += braced(f"if ({high} && !{was})", [f"{kept};", "settled = 0;"])
             self._end_of_pass.append(f"{was} = {high};")
         return member
 
-    def _stepper(
-        self, stepper: p.PythonStepper, arguments: Bus, outputs: tuple[int, ...], owner: str
-    ) -> list[str]:
-        """One that has C of its own. It judges its sensors itself, so a bad input reaches it."""
-        name, real = self._names.new(f"{stem_of(owner)}_block"), self._real
+    def _stepper(self, stepper: p.PythonStepper, channel: Channel) -> list[str]:
+        """One that has C of its own."""
+        (_, arguments, outputs, owner), storage, real = channel, self.storage, self._real
+        name = self._names.new(f"{stem_of(owner)}_block")
         prefix = f"{self._prefix}_{name}"
         try:
             texts = embed(stepper.make(), prefix, real, len(arguments))
         except DeadtimeError as error:
             raise refusal(owner, str(error)) from None
         if texts is None:
-            raise refusal(
-                owner, "it runs Python. Write it as a Sampled block, or leave it in the plant."
-            )
+            raise refusal(owner, "it has no form in C. Use other blocks, or leave it in the plant.")
         self.embedded.append(texts)
-        self.members.append(f"{prefix}_state {name};")
-        self.starts.append(f"{prefix}_init(&state->{name});")
-        readings = []
-        for wire in arguments:
-            raw = [self.inputs[self._raw[v].index] for v in wire.terms if v in self._raw]
-            good = " && ".join(f"isfinite(inputs[{macro}])" for macro in raw)
-            readings.append(
-                f"{good} ? {self._as(real, wire)} : NAN" if raw else self._as(real, wire)
-            )
+        storage.members.append(f"{prefix}_state {name};")
+        storage.starts.append(f"{prefix}_init(&state->{name});")
         lines = [
-            f"const {real} in[] = {{{', '.join(readings) or 0}}};",
+            f"const {real} in[] = {{{', '.join(map(self._reading, arguments)) or 0}}};",
             f"{real} out[{len(outputs)}];",
+            f"{prefix}_step(&state->{name}, in, out);",
         ]
-        lines.append(f"{prefix}_step(&state->{name}, in, out);")
-        read = set(_variables([w for c in self._system.channels for w in c.arguments]))
-        read.update(*(self._system.signal(output)[0].terms for output in self._output_names))
-        held = {}
-        for k, variable in ((k, v) for k, v in enumerate(outputs) if v in read):
-            held[variable] = self._member(self._variables[variable], real, stepper.initial[k], True)
-            lines.append(f"{self._kept(held[variable], f'out[{k}]', real)};")
-        condition = self._when(stepper.clock, outputs[0] in self._unsettled)
-        block = braced(condition, lines) if condition else ["{", *(f"    {x}" for x in lines), "}"]
-        return block + [self._defined(variable, member) for variable, member in held.items()]
+        read, values = self._read_by(p.Primitive), []
+        for k, variable in enumerate(outputs):
+            if variable in read:
+                held = storage.member(self._variables.names[variable], real, stepper.initial[k])
+                lines.append(f"{self._kept(held, f'out[{k}]', real)};")
+                values.append(self._defined(variable, held))
+        due = storage.when(stepper.clock, outputs[0] in self._unsettled)
+        return braced(due or comment("At every tick"), lines) + values
+
+    def _reading(self, wire: Wire) -> str:
+        """A stepper judges its sensors itself, so a bad input reaches it as NaN."""
+        good = " && ".join(f"isfinite({self._raw[v]})" for v in wire.terms if v in self._raw)
+        value = self._variables.sum(wire, self._real)
+        return f"{good} ? {value} : NAN" if good else value
 
 
-def _variables(wires: Sequence[Wire]) -> list[int]:
-    return [variable for wire in wires for variable in wire.terms]
-
-
-def _carries_time(primitive: p.Primitive) -> slice:
-    """The arguments whose size the output can have."""
-    if isinstance(primitive, Schedule | p.PythonStepper | p.Hysteresis):
-        return slice(0)
-    if primitive in (p.Smooth("sin"), p.Smooth("cos")):
-        return slice(0)
-    return slice(1, None) if isinstance(primitive, p.Select | p.Latch) else slice(None)
-
-
-def _kind(primitive: p.Primitive) -> str:
-    match primitive:
-        case Ring():
-            return "previous" if primitive.length == 1 else "delay"
-        case p.Smooth():
-            return primitive.function
-        case p.PythonStepper():
-            return "output"
-    return type(primitive).__name__.lower()
+def _macros(prefix: str, kind: str, names: Iterable[str]) -> list[str]:
+    own = Names()
+    return [f"{prefix}_{own.new(f'{kind} {name}')}".upper() for name in names]
