@@ -62,12 +62,13 @@ def test_it_converges_at_the_stated_order(name):
 def test_a_lag_is_exact_for_a_ramp_and_for_a_held_input():
     t, y = at_ticks(between(b.FOPDT(1, 0.3)), 0.5, 5, b.Ramp())
     assert y == pytest.approx(t + 0.3 * np.expm1(-t / 0.3), abs=1e-13)
-    t, y = at_ticks(between(lambda u: b.FOPDT(1, 0.3)(b.ZeroOrderHold(1)(u))), 0.5, 5, 1)
-    assert y == pytest.approx(-np.expm1(-t / 0.3), abs=1e-13)
+    t, y = at_ticks(between(lambda u: b.FOPDT(1, 0.8)(b.ZeroOrderHold(1)(u))), 0.5, 5, 1)
+    assert y == pytest.approx(-np.expm1(-t / 0.8), abs=1e-13)
 
 
-def test_a_filter_far_faster_than_the_period_gives_a_plain_difference():
-    _, y = at_ticks(between(b.PID(0, 0, 3)), 2, 12, b.Step(at=3))
+@pytest.mark.parametrize("sensor", [b.Gain(1), b.ZeroOrderHold(2), b.Quantizer(0.5)])
+def test_a_filter_far_faster_than_the_period_gives_a_plain_difference(sensor):
+    _, y = at_ticks(between(lambda u: b.PID(0, 0, 3)(sensor(u))), 2, 12, b.Step(at=3))
     assert y == pytest.approx([0, 0, 3 / 2, 0, 0, 0], abs=1e-12)
 
 

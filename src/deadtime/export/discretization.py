@@ -9,6 +9,9 @@ held:
 
 So a pole p becomes e^(p T), and an integrator follows the trapezoidal rule. Where r[k] would
 close an algebraic loop through anything but states, it is held too.
+
+For a held r, the same x[k] is the state's mean over the coming period. States that are faster than
+the period take all of w as r, since a value at the tick would hold a brief spike for all of T.
 """
 
 import math
@@ -40,6 +43,7 @@ from deadtime.model import (
 from deadtime.model import primitives as p
 from deadtime.sampling import split_samples
 
+_FAST = 1.001  # pole × period; the last digit keeps a lag of just one period on one side
 _JUST_AFTER = 1e-6  # of a period; a timer that is due at a tick must not miss it by rounding
 
 
@@ -49,6 +53,8 @@ class Group(NamedTuple):
     states: list[State]
     own: Rows
     """A."""
+    speed: float
+    """The size of its fastest pole."""
     ramps: list[Wire]
     """r, for each state."""
     whole: Rows
@@ -98,12 +104,15 @@ class Discretization:
         for members in map(sorted, components(graph)):
             rates = [states[x].rate.terms for x in members]
             own = [[rate.get(x, 0.0) for x in members] for rate in rates]
-            moving = self._moving.difference(members)
-            if any(moving.intersection(rate) for rate in rates):
+            speed = abs(np.linalg.eigvals([[*map(present, row)] for row in own])).max()
+            moving = set[int]().union(*rates).difference(members, [ONE])
+            if speed * self._period <= _FAST:
+                moving &= self._moving
+            if moving:
                 moving.add(ONE)  # an offset goes with the signal that it is taken from
             ramps = [Wire({v: rate[v] for v in rate if v in moving}) for rate in rates]
             weights = _weights(own, self._period)
-            groups.append(Group([states[x] for x in members], own, ramps, *weights))
+            groups.append(Group([states[x] for x in members], own, speed, ramps, *weights))
         return groups
 
     def _hold_in_loops(self) -> None:
@@ -118,9 +127,8 @@ class Discretization:
             if isinstance(primitive, p.Delay) and not self._samples(primitive)[0]:
                 candidates.append((1 / primitive.time, outputs, _variables(arguments)))
         for group in self.groups:
-            speed = max(abs(present(weight)) for row in group.own for weight in row)
             members = tuple(state.variable for state in group.states)
-            candidates.append((speed, members, _variables(group.ramps)))
+            candidates.append((group.speed, members, _variables(group.ramps)))
         for _, members, reads in sorted(candidates, key=lambda candidate: -candidate[0]):
             graph |= dict.fromkeys(members, reads)
             upstream = {v: graph[v] for v in dependencies_first(graph, members)}
