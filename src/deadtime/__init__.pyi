@@ -18,8 +18,11 @@ from .errors import DiagramError as DiagramError
 from .errors import DivergenceError as DivergenceError
 from .errors import FileError as FileError
 from .errors import SimulationError as SimulationError
+from .export import export_c as export_c
 from .export import export_fmu as export_fmu
+from .identify import Experiment as Experiment
 from .identify import design_prbs as design_prbs
+from .identify import fit_diagram as fit_diagram
 from .identify import fit_fopdt as fit_fopdt
 from .identify import fit_model as fit_model
 from .identify import fit_sopdt as fit_sopdt

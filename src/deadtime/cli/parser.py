@@ -61,7 +61,8 @@ HELP = {
     "identify": (
         "fit a model with dead time to a logged test",
         "identify step_test.csv",
-        "identify rig.xlsx --input heater --output T1 --model sopdt",
+        "identify rig.xlsx --input heater --output T1 --model auto",
+        "identify rig.csv --input Q1 --input Q2 --output T1 --output T2",
     ),
     "tune": (
         "tune a PID for a logged test, a plant or a diagram",
@@ -144,6 +145,12 @@ def _tune(parser: ArgumentParser) -> None:
         nargs="+",
         metavar="BLOCK.PARAMETER=VALUE",
         help="another plant on which --ms must hold, as plant.delay=6; repeatable",
+    )
+    group.add_argument(
+        "--intervals",
+        action="store_true",
+        default=None,
+        help="hold --ms on the plants at the ends of the fit's intervals too",
     )
     _add_signals(parser).add_argument("--size", type=float, help="of the step (default: 1)")
     _add_changes(parser)
@@ -304,14 +311,20 @@ def _add_fit(parser: ArgumentParser) -> None:
         "the fit",
         f"{_COLUMNS}\nBy default they are those named u and y, or the only two in their order.",
     )
-    group.add_argument("--input", metavar="COLUMN", help="the command")
-    group.add_argument("--output", metavar="COLUMN", help="the measurement")
+    group.add_argument("--input", **_REPEATED, metavar="COLUMN", help="the command; repeatable")
+    group.add_argument(
+        "--output", **_REPEATED, metavar="COLUMN", help="the measurement; repeatable"
+    )
     group.add_argument(
         "--model",
         type=str.lower,
-        choices=("fopdt", "sopdt", "tfa"),
-        default="fopdt",
-        help="first order, second order or a cascaded attenuator (default: fopdt)",
+        choices=("fopdt", "sopdt", "tfa", "auto"),
+        help="first order, second order, a cascaded attenuator, or the form that the log supports "
+        "(default: fopdt; auto for several columns or a controller)",
+    )
+    group.add_argument("--setpoint", metavar="COLUMN", help="of a log taken in closed loop")
+    group.add_argument(
+        "--controller", metavar="BLOCK", help="that ran the loop, as 'PID(2, 0.1, period=1)'"
     )
     group.add_argument("--stages", type=int, metavar="N", help="of an attenuator (default: 6)")
     group.add_argument("--gain", type=float, help="a known gain, to be held")
