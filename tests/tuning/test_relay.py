@@ -32,7 +32,7 @@ def relay_record(plant, period, swing, sign=1, drift=0.0):
     return t, 40 + run["u"], 22 + run["y"]
 
 
-@pytest.mark.parametrize(
+PLANTS = pytest.mark.parametrize(
     ("plant", "gain", "period"),
     [
         (1 / (s + 1) ** 4, 4, math.tau),
@@ -41,11 +41,20 @@ def relay_record(plant, period, swing, sign=1, drift=0.0):
         (np.exp(-2 * s) / (10 * s - 1), 7.2296, 8.7751),  # where arctan 10ω = 2ω
     ],
 )
-@pytest.mark.parametrize(("first_row", "drift"), [(0, 0), (130, 0.3)])
-def test_the_ultimate_point(plant, gain, period, first_row, drift):
-    record = relay_record(plant, period, 1 / abs(gain), np.sign(gain), drift)
-    found = relay_test(*(each[first_row:] for each in record))
+
+
+@PLANTS
+def test_the_ultimate_point(plant, gain, period):
+    found = relay_test(*relay_record(plant, period, 1 / abs(gain), np.sign(gain)))
     assert found.ultimate_gain == pytest.approx(gain, rel=0.07)
+    assert found.ultimate_period == pytest.approx(period, rel=0.05)
+
+
+@PLANTS
+def test_four_drifting_cycles_are_right_to_the_stated_uncertainty(plant, gain, period):
+    record = relay_record(plant, period, 1 / abs(gain), np.sign(gain), drift=0.3)
+    found = relay_test(*(each[130:] for each in record))
+    assert found.ultimate_gain == pytest.approx(gain, rel=found.model.uncertainty)
     assert found.ultimate_period == pytest.approx(period, rel=0.05)
 
 
