@@ -1,6 +1,7 @@
 """Score `fit_model` on synthetic tests of plants of every form, near their crossover.
 
 python benchmarks/model_choice.py [--trials 300] [--seed 0] [--noise 1] [--mid-run] [--list]
+python benchmarks/model_choice.py --unstable [--trials 300] [--seed 0] [--noise 1]
 
 Half of the plants have up to three small lags that no form holds, and half have a valve whose
 slope changes by up to 10 % across the test. The noise is white plus an autoregression. A test is
@@ -10,6 +11,8 @@ With --mid-run, a square wave takes the step's place, and the first third is not
 
 The error is the largest |fitted/true − 1| from a third of the plant's phase crossover frequency,
 where a loop's gain typically crosses 1, up to that frequency.
+
+--unstable fits e^(−2s)/(10s − 1) under PI control instead, and scores its parameters.
 """
 
 import argparse
@@ -209,13 +212,45 @@ def score(seeds: range, noisiness: float, mid_run: bool, listed: bool) -> None:
         print(f"  {kind}: " + "; ".join(f"{n} {form}" for form, n in counts.most_common()))
 
 
+def unstable_loop(seed: int, noisiness: float = 1.0) -> dict:
+    """1000 rows of a setpoint at ±1, with coloured noise of 0.02 on y and a slow load of 0.03."""
+    rng, rows, pid = np.random.default_rng(seed), 1000, PID(2.5, 0.1, period=0.5)
+    setpoint = np.r_[np.zeros(20), np.repeat(rng.choice([-1.0, 1.0], 25), 40)][:rows]
+    noise, load = (
+        noisiness * size * signal.lfilter([np.sqrt(1 - pole**2)], [1, -pole], rng.normal(size=rows))
+        for size, pole in ((0.02, 0.8), (0.03, 0.97))
+    )
+    loads, plant = iter(load), Plant(np.ones(1), np.array([10.0, -1]), 2.0)
+    u, y = run(plant, 0.5, setpoint, noise, lambda u: u + next(loads), pid)
+    return {"t": np.arange(rows) / 2, "u": u, "y": y, "controller": pid, "setpoint": setpoint}
+
+
+def score_unstable(seeds: range, noisiness: float) -> None:
+    truth = {"gain": 1.0, "lag": 10.0, "delay": 2.0}
+    fits = [fit_model(**unstable_loop(seed, noisiness)) for seed in seeds]
+    print(f"e^(−2s)/(10s − 1) from {len(seeds)} synthetic loops, from seed {seeds[0]}")
+    print(f"  forms: {dict(Counter(fit.form for fit in fits))}")
+    for name, value in truth.items():
+        errors = np.array([fit.parameters.get(name, np.nan) / value - 1 for fit in fits])
+        ends = [fit.intervals.get(name, (0, 0)) for fit in fits]
+        print(
+            f"  {name}: mean error {errors.mean():+.2%}, worst {np.abs(errors).max():.2%}, within "
+            f"2% in {np.sum(np.abs(errors) < 0.02)}, in its interval in "
+            f"{sum(low <= value <= high for low, high in ends)}"
+        )
+
+
 if __name__ == "__main__":
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("--trials", type=int, default=300)
     parser.add_argument("--seed", type=int, default=0, help="the first trial's")
     parser.add_argument("--noise", type=float, default=1.0, help="a factor on the noise")
     parser.add_argument("--mid-run", action="store_true", help="start each record in motion")
+    parser.add_argument("--unstable", action="store_true", help="score one unstable loop")
     parser.add_argument("--list", action="store_true", help="show each miss and each flag")
     options = parser.parse_args()
     seeds = range(options.seed, options.seed + options.trials)
-    score(seeds, options.noise, options.mid_run, options.list)
+    if options.unstable:
+        score_unstable(seeds, options.noise)
+    else:
+        score(seeds, options.noise, options.mid_run, options.list)

@@ -29,10 +29,6 @@ def run(options: Namespace) -> Result:
 
 
 def fit_log(path: Path, options: Namespace) -> tuple[Fit | MatrixFit, Result]:
-    for name in ("input", "output"):  # SHIM
-        if not isinstance(value := getattr(options, name), list):
-            setattr(options, name, [value] * (value is not None))
-    vars(options).update({k: None for k in ("setpoint", "controller") if k not in options})
     model = _model(options)
     known = given(options, "gain", "delay", "u_before", "stages")
     log = open_log(path, options)

@@ -42,7 +42,7 @@ def run(options: Namespace) -> Result:
             stem, tuning = file.stem, _search(file.diagram, at, options)
     else:
         _refuse(options, "a log", *_FOR_DIAGRAMS)
-        if any(isinstance(k, list) and len(k) > 1 for k in (options.input, options.output)):  # SHIM
+        if max(len(options.input), len(options.output)) > 1:
             raise DeadtimeError("A PID is tuned for one --input and one --output. Give one each.")
         fit, found = fit_log(Path(options.file), options)
         stem, tuning = Path(options.file).stem, _tune_plant(fit, options)
@@ -66,7 +66,7 @@ def run(options: Namespace) -> Result:
 def _refuse(options: Namespace, subject: str, *names: str) -> None:
     """An option that would be ignored is refused, lest the result be taken for what was asked."""
     for name in names:
-        if getattr(options, name, None) not in (None, []):  # SHIM
+        if getattr(options, name) not in (None, []):
             option = name.replace("_", "-")
             raise DeadtimeError(f"--{option} does not go with {subject}. Leave one of them out.")
 
@@ -82,7 +82,7 @@ def _tune_plant(plant: Any, options: Namespace) -> Tuning:
 
 def _search(subject: Any, at: dict[str, Any], options: Namespace) -> Tuning:
     variations: Any = [settings("--vary", each) for each in options.vary]
-    if getattr(options, "intervals", None):  # SHIM
+    if options.intervals:
         _refuse(options, "--intervals", "vary")
         variations = "intervals"
     with waiting("Tuning"):

@@ -4,12 +4,14 @@ Every form is fitted to the same rows, behind a noise filter of the same length.
 filter, slow noise would pass for a richer form.
 """
 
+import math
 from dataclasses import replace
 from itertools import pairwise
 from operator import attrgetter
 
 import numpy as np
 
+from deadtime.arrays import Array
 from deadtime.identify.crossover import band, difference, misfit, spread
 from deadtime.identify.diagnosis import unsettled_share
 from deadtime.identify.estimate import (
@@ -27,7 +29,7 @@ from deadtime.identify.regression import Solution
 from deadtime.identify.report import Report, Rival, report_on
 from deadtime.identify.search import ROUGH, minima, starting_points
 from deadtime.identify.shapes import FirstOrder, Integrating, SecondOrder, Shape, Unstable
-from deadtime.identify.uncertainty import ROUNDING, autoregression, whitened
+from deadtime.identify.uncertainty import NORMAL_QUANTILE, ROUNDING, autoregression, whitened
 
 FORMS: tuple[Shape, ...] = (  # from the simplest
     Integrating(),
@@ -49,8 +51,10 @@ _RICHER: dict[Shape, Shape] = {  # by a lag or a zero that could hide in the del
 _GLANCE = 0.003  # a relative change of the cost that is enough to rank forms
 _CLOSE = 6.0  # a gap in score up to which a rival may well be right: odds of 20 to 1
 _SETTLED = 0.15  # of a step response, still to come at the end of the record
+_SHORTER_DELAYS = 0.6, 0.0  # shares of the fitted delay
 _TRUSTED = 0.1  # the uncertainty near crossover from which a fit is flagged
 _ALIKE = 0.02  # a share of the response that no design would notice
+_CONTROLLER_DELAY = 2.0  # steps, for sampling and for a little margin
 _LONGEST_STABILISED = 2.0  # lags: no PID holds an unstable plant with more delay than this
 
 
@@ -62,7 +66,7 @@ def candidates(problem: Problem, start: str | None, between_is_known: bool) -> l
     rough = _searched(first[0].problem, first)
     pilot = with_start(_leaders(rough)[0], start, any_form=True)
     settled = pilot[0].problem
-    if not settled.feedback and under_feedback(pilot[0]):
+    if not settled.feedback and under_feedback(pilot[0], despite_jumps=True):
         between = settled.between if between_is_known else "hold"
         settled = replace(settled, feedback=True, between=between)
     conditions = attrgetter("free_start", "skip", "feedback")
@@ -143,7 +147,10 @@ def _is_possible(fit: Solution[Problem]) -> bool:
     kind, span, (*times, delay) = fit.problem.shape.kind, fit.problem.record.span, fit.values
     if kind == "stable" or not times:
         return True
-    held = kind == "integrating" or delay + sum(times[1:]) < _LONGEST_STABILISED * times[0]
+    held = (
+        kind == "integrating"
+        or delay + _CONTROLLER_DELAY + sum(times[1:]) < _LONGEST_STABILISED * times[0]
+    )
     return held and times[0] < span / 2
 
 
@@ -226,6 +233,22 @@ def chosen(found: list[Minima]) -> Minima:
     return next(fits for fits in found if difference(fits[0], best, w) < _ALIKE)
 
 
+def _hidden(richer: Solution[Problem], best: Solution[Problem], w: Array) -> float:
+    """How far the response could move, were part of the delay a lag or a zero lost in the noise.
+
+    The richer form is refitted with less delay. Its slopes would not tell: to first order, a small
+    lag is a delay.
+    """
+    problem, at, probe = richer.problem, len(richer.values) - 1, richer
+    for share in _SHORTER_DELAYS:
+        x = probe.x.copy()
+        x[at] = share * best.values[-1]
+        probe = problem.solve(x, ROUGH, held=at)
+        if (rise := score(probe) - score(richer)) > NORMAL_QUANTILE**2:
+            return difference(probe, best, w) * NORMAL_QUANTILE / math.sqrt(rise)
+    return difference(probe, best, w)
+
+
 def choice_report(given: Record, fits: Minima, found: list[Minima], *remarks: str) -> Report:
     """The report on the chosen `fits`, with their rivals and the doubt near crossover."""
     best, w = levelled(fits[0]), band(fits[0])
@@ -246,9 +269,9 @@ def choice_report(given: Record, fits: Minima, found: list[Minima], *remarks: st
     twins = [fit for fit in fits[1:] if score(fit) < score(best) + _CLOSE]
     apart = [difference(fit, best, w) for fit in twins]
     apart += [rival.difference for rival in rivals if rival.score < _CLOSE]
-    richer = [fit for fit in tried if fit.problem.shape == _RICHER.get(shape)]
-    apart += [spread(fit, w) for fit in richer if score(fit) < least + 2 * _CLOSE]
-    noise, wrong = max([spread(best, w), *apart]), misfit(best, w[0], w[-1])
+    hidden = [_hidden(fit, best, w) for fit in tried if fit.problem.shape == _RICHER.get(shape)]
+    noise = max([math.hypot(spread(best, w), *hidden), *apart])
+    wrong = misfit(best, w[0], w[-1])
     report = replace(report, rivals=rivals, uncertainty=noise + wrong)
     if noise + wrong < _TRUSTED and not report.objection:
         return report

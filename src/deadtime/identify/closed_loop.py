@@ -57,13 +57,19 @@ class Instrumented(Problem):
 
 @dataclass(frozen=True)
 class Loop:
-    """A controller and its setpoint, as changes from the record's first row."""
+    """A controller and its setpoint, as changes from the record's first row.
+
+    `between` is how u ran between samples, apart from its response to the setpoint.
+    """
 
     controller: Block
     setpoint: Series
+    between: str
 
     @classmethod
-    def of(cls, controller: Any, setpoint: ArrayLike | None, record: Record) -> Loop:
+    def of(
+        cls, controller: Any, setpoint: ArrayLike | None, record: Record, between: str | None
+    ) -> Loop:
         if controller is None or setpoint is None:
             raise AnalysisError("A loop needs both its controller and its setpoint. Give both.")
         if not (isinstance(controller, Block) and controller.arity[0] == 1):
@@ -82,12 +88,9 @@ class Loop:
             controller = replace(controller, initial=0.0, limits=limits)
         jumps = Record(record.t, r, record.y, None).input_is_stepwise()
         times = record.t[read] - record.t[0] - _JUST_BEFORE * record.step
-        return cls(controller, Series(times, r[read] - r[read][0], "hold" if jumps else "linear"))
-
-    def between(self, record: Record) -> str:
-        """How u ran between samples, apart from its jumps with the setpoint."""
-        period = getattr(self.controller, "period", None) or 0.0
-        return "hold" if period > record.step / 2 else "linear"
+        changes = Series(times, r[read] - r[read][0], "hold" if jumps else "linear")
+        sampled = (getattr(controller, "period", None) or 0.0) > record.step / 2
+        return cls(controller, changes, between or ("hold" if sampled else "linear"))
 
     def instrumented(self, fit: Solution[Problem]) -> Instrumented:
         problem, record = fit.problem, fit.problem.record
@@ -101,10 +104,10 @@ class Loop:
             raise MismatchError
         means = np.diff(area) / np.diff(fine) / record.step
         logged = u[_PARTS * np.searchsorted(knots, rows)]
-        rest = record.input(problem.between, less=logged)
+        rest = record.input(self.between, less=logged)
         echo = problem.shape.forced(fit.values[:-1], rest, record.times - fit.values[-1])
         kept = {f.name: getattr(problem, f.name) for f in fields(Problem)}
-        kept["feedback"] = False
+        kept.update(feedback=False, between=self.between)
         nominal = Input.from_samples(fine[:-1], means, "hold")
         return Instrumented(**kept, nominal=nominal, echo=fit.weights[0] * echo)
 

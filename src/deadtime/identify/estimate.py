@@ -184,13 +184,19 @@ def _with_better_interpolation(fits: Minima) -> Minima:
     return [*fits, other]
 
 
-def under_feedback(solution: Solution[Problem]) -> bool:
-    """Whether surprises in y show in u at once or just after, as they do through a controller."""
+def under_feedback(solution: Solution[Problem], despite_jumps: bool = False) -> bool:
+    """Whether surprises in y show in u at once or just after, as they do through a controller.
+
+    A setpoint's jumps can drown them, unless the largest surprises in u are clipped.
+    """
     record = solution.problem.record
     u = record.u[np.isfinite(record.y)][solution.problem.rows]
     known = np.isfinite(u)
     if known.sum() < 10 * NOISE_TAPS or record.input_is_stepwise() or solution.cost < 1e-9:
         return False
     in_y, in_u = (whitened(series[known], NOISE_TAPS) for series in (solution.errors, u))
+    if despite_jumps:
+        usual = np.quantile(np.abs(in_u), 0.8)
+        in_u = in_u.clip(-usual, usual)
     products = np.array([in_y * np.roll(in_u, -later) for later in range(3)])
     return bool((products.sum(axis=1) ** 2 > _BEYOND_CHANCE * (products**2).sum(axis=1)).any())

@@ -30,7 +30,7 @@ from deadtime.identify.outliers import without_outliers
 from deadtime.identify.problem import Problem
 from deadtime.identify.regression import Parameter, Regression, Solution
 from deadtime.identify.search import ROUGH
-from deadtime.identify.shapes import FirstOrder
+from deadtime.identify.shapes import FirstOrder, SecondOrder
 from deadtime.model import TransferMatrix
 
 if TYPE_CHECKING:
@@ -264,11 +264,12 @@ def _row(posed: list[Posed]) -> list[Fit | None]:
 
 
 def _is_warranted(fit: Solution[Problem], first_order: Solution[Problem]) -> bool:
-    """Any other form must fit far better than first order, or have its gain and lags pinned down.
+    """A form other than real lags must fit far better, or have its gain and lags pinned down.
 
     Inputs that move at similar times leave room for two odd forms that cancel each other.
     """
-    if fit is first_order or fit.cost < first_order.cost / 2:
+    real_lags = fit.problem.shape == SecondOrder() and fit.values[1] >= 1
+    if fit is first_order or real_lags or fit.cost < first_order.cost / 2:
         return True
     lags = fit.widths[1:][fit.problem.logarithmic]
     return bool(fit.widths[0] < _WIDEST * abs(fit.weights[0]) and (lags < _WIDEST).all())

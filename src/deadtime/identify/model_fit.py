@@ -96,10 +96,9 @@ def fit_model(
         problem, start, known = posed(*inputs, *outputs)
         if not closed:
             return fit_of(_open_loop(problem, start, known), name)
-        loop = Loop.of(controller, setpoint, problem.record)
+        loop = Loop.of(controller, setpoint, problem.record, between)
         try:
-            held = replace(problem, between=between or loop.between(problem.record))
-            return fit_of(_closed_loop(held, start, loop), name)
+            return fit_of(_closed_loop(problem, start, loop), name)
         except MismatchError:
             return fit_of(_open_loop(problem, start, known, _MISMATCH), name)
 
@@ -110,7 +109,10 @@ def _open_loop(problem: Problem, start: str | None, known: bool, *remarks: str) 
 
 
 def _closed_loop(problem: Problem, start: str | None, loop: Loop) -> Report:
-    rough = candidates(replace(problem, feedback=True), start, between_is_known=True)
+    # Joined by lines, u would reach y before its own row, and the controller's inverse would fit.
+    rough = candidates(
+        replace(problem, feedback=True, between="hold"), start, between_is_known=True
+    )
     direct = best_of(whitened_fits(rough))
     found = whitened_fits(rough, loop.instrumented(direct))
     return choice_report(problem.record, loop.unbiased(chosen(found)), found)

@@ -38,7 +38,12 @@ def without_outliers(problem: Problem) -> list[Solution[Problem]]:
         fits = best_fit(problem.on(record.without(wild_u, wild_y)))
 
     wild_u = _spikes(record.u, np.zeros(len(record.u)))
-    if wild_u.any() and np.nanmax(record.u[~wild_u]) > np.nanmin(record.u[~wild_u]):
+    # A known controller's kicks are real.
+    if (
+        wild_u.any()
+        and not problem.feedback
+        and np.nanmax(record.u[~wild_u]) > np.nanmin(record.u[~wild_u])
+    ):
         others = best_fit(problem.on(record.without(wild_u, wild_y)))
         if others[0].cost < _CLEARLY_LESS * fits[0].cost:  # y did not answer to those spikes
             return others
