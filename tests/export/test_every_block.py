@@ -2,6 +2,7 @@
 
 import re
 from collections import deque
+from itertools import count
 from pathlib import Path
 
 import numpy as np
@@ -101,6 +102,7 @@ REFUSED = [
     (b.Function(lambda u: u % 2), 1, "its function is no formula"),
     (b.Sampled(lambda x, u: ([*x, u], u), 1, []), 1, "a state that keeps its shape"),
     (b.Sampled(lambda x, u: (x, round(u)), 1), 1, "its update is no formula"),
+    (b.Sampled(lambda x, u, outside=count(): (x, u + next(outside)), 1), 1, "in state="),  # noqa: B008
     (b.Sampled(lambda x, u: (x, u), 1, "idle"), 1, "its state holds 'idle'"),
 ]
 
@@ -132,10 +134,10 @@ def test_predictors_export(name):
     assert "_block_step(&state->" in generate_c(d).files["ctl.c"]
 
 
-@pytest.mark.parametrize(("block", "count", "remedy"), REFUSED)
-def test_these_are_refused_by_name(block, count, remedy):
+@pytest.mark.parametrize(("block", "inputs", "remedy"), REFUSED)
+def test_these_are_refused_by_name(block, inputs, remedy):
     d = Diagram(inputs=["u"])
-    d["y"] = block.renamed("culprit")(*[d["u"]] * count)
+    d["y"] = block.renamed("culprit")(*[d["u"]] * inputs)
     with pytest.raises(DiagramError, match=f"'culprit' cannot be exported: .*{remedy}"):
         generate_c(d, period=0.1)
 

@@ -157,6 +157,14 @@ def test_microkelvins_survive_single_precision_only_as_deviations(tmp_path):
     assert compiled == pytest.approx(sampled, abs=1e-10)
 
 
+def test_a_gain_on_an_offset_keeps_microkelvins_in_single_precision():
+    d = between(b.FOPDT(0.37, 0.7, name="filter"))
+    options = {"at": {"u": 295.35}, "parameters": ["filter.gain", "filter.lag"], "period": 0.1}
+    code = generate_c(d, precision="single", deviations=True, **options)
+    y = code.compiled().instance().run(np.full((200, 1), 295.35 + 1e-6))
+    assert y[-1, 0] - 0.37 * 295.35 == pytest.approx(0.37e-6, rel=1e-4)
+
+
 def test_the_self_test_sees_a_change_behind_a_long_delay(tmp_path):
     export_c(between(lambda u: 1.25 * b.Delay(30)(u)), tmp_path, period=0.01)
     assert self_test(tmp_path).stdout.endswith("passed\n")
@@ -176,6 +184,12 @@ def test_the_self_test_keeps_to_the_inputs_that_the_controller_can_take(tmp_path
         export_c(kelvins, tmp_path, period=1)
     export_c(kelvins, tmp_path, period=1, at={"u": 300})
     assert self_test(tmp_path).returncode == 0
+
+
+def test_the_self_test_says_which_outputs_it_does_not_try(tmp_path):
+    export_c(between(lambda u: [u > 0, u > 95]), tmp_path, period=1)
+    first, second, _ = self_test(tmp_path).stdout.splitlines()
+    assert first.startswith("y[0]:") and second.startswith("y[1] (which this test never moves)")
 
 
 def test_any_name_stays_a_name(tmp_path):

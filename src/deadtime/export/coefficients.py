@@ -58,7 +58,7 @@ class Coefficients:
         symbols = self._symbols
         sides = [side for left, _, right in symbols.conditions for side in (left, right)]
         needed = symbols.behind([*sides, Wire(dict.fromkeys(self.derived, 1.0))])
-        texts = {k: f"{'(double)' * (real == 'float')}p[{m}]" for k, m in enumerate(macros, 1)}
+        texts = {k: f"p[{macro}]" for k, macro in enumerate(macros, 1)}
 
         def written(formula: Wire) -> str:
             return weighted_sum([(w, texts.get(k, "")) for k, w in formula.terms.items()], "double")

@@ -104,7 +104,7 @@ class Discretization:
         for members in map(sorted, components(graph)):
             rates = [states[x].rate.terms for x in members]
             own = [[rate.get(x, 0.0) for x in members] for rate in rates]
-            speed = abs(np.linalg.eigvals([[*map(present, row)] for row in own])).max()
+            speed = float(abs(np.linalg.eigvals([[*map(present, row)] for row in own])).max())
             moving = set[int]().union(*rates).difference(members, [ONE])
             if speed * self._period <= _FAST:
                 moving &= self._moving

@@ -153,6 +153,7 @@ def _synthetic(controller: SampledController, levels: Array) -> Array:
 def test_file(prefix: str, real: str, test: Vectors, allowed: Array, names: list[str]) -> str:
     table = np.hstack([test.inputs, test.outputs])[test.stride - 1 :: test.stride].tolist()
     rows = [f"{{{', '.join(literal(value, real) for value in row)}}}," for row in table]
+    stills = ["" if moves else " (which this test never moves)" for moves in test.ranges]
     return Template(_TEST).substitute(
         mark=MARK,
         ctl=prefix,
@@ -164,5 +165,5 @@ def test_file(prefix: str, real: str, test: Vectors, allowed: Array, names: list
         origin="synthetic steps" if test.synthetic else "a simulated run",
         rows=indented(rows),
         allowed=", ".join(f"{value:.3g}" for value in allowed),
-        names=", ".join(map(quoted, names)),
+        names=", ".join(quoted(name + still) for name, still in zip(names, stills, strict=True)),
     )

@@ -114,7 +114,7 @@ _LEGEND = """\
 """
 _DERIVE = """\
 /* Works out the coefficients c from the parameters p. Gives 0 if a block would refuse them. */
-static int ${ctl}_derive(const $real p[], $real c[])
+static int ${ctl}_derive(const double p[], $real c[])
 {
 $body
 }
@@ -125,16 +125,19 @@ if (parameter < 0 || parameter >= ${CTL}_PARAMETERS || !isfinite(value)) {
     return 0;
 }"""
 _TRIAL = """\
-$real p[${CTL}_PARAMETERS], c[$count];
+double p[${CTL}_PARAMETERS];
+$real c[$count];
 for (int k = 0; k < ${CTL}_PARAMETERS; k++) {
-    p[k] = k == parameter ? value : state->parameters[k];
+    p[k] = k == parameter ? ${widen}value : state->parameters[k];
 }
 if (!${ctl}_derive(p, c)) {
     return 0;
 }"""
-_GET = (
-    "return parameter >= 0 && parameter < ${CTL}_PARAMETERS ? state->parameters[parameter] : NAN;"
-)
+_GET = """\
+if (parameter < 0 || parameter >= ${CTL}_PARAMETERS) {
+    return NAN;
+}
+return ${narrow}state->parameters[parameter];"""
 
 
 class Sources:
@@ -154,6 +157,8 @@ class Sources:
         own = Names(taken="in out inputs outputs parameters period h")
         self._macros = [f"{prefix}_{own.new(_apart(path))}".upper() for path in symbols.parameters]
         self._fields = {"mark": MARK, "ctl": prefix, "CTL": prefix.upper(), "real": real}
+        self._narrow, widen = ("(float)", "(double)") if real == "float" else ("", "")
+        self._fields |= {"narrow": self._narrow, "widen": widen}
         self.used = symbols.parameters_behind(step.coefficients.formulas())
         self.files = {f"{prefix}.h": self._header(title, deviations), f"{prefix}.c": self._source()}
 
@@ -167,8 +172,10 @@ class Sources:
 
     def _header(self, title: str, deviations: bool) -> str:
         step, equations, real = self._step, self._equations, self._real
-        sizes = {"parameters": len(self._macros), "coefficients": len(step.coefficients.derived)}
-        arrays = [f"{real} {name}[{size}];" for name, size in sizes.items() if size]
+        # Parameters are doubles in any case, so that a gain times an offset cancels as it should.
+        arrays = [f"double parameters[{len(self._macros)}];"] * bool(self._macros)
+        if count := len(step.coefficients.derived):
+            arrays.append(f"{real} coefficients[{count}];")
         offsets = []
         if deviations:
             levels = [*equations.inputs.values(), *equations.outputs.values()]
@@ -196,9 +203,9 @@ class Sources:
         functions += f"{indented(step.tables, 0)}\n\n" if step.tables else ""
         given = dict(zip(coefficients.parameters, self._macros, strict=True))
         values = zip(self._macros, self._symbols.parameters.values(), strict=True)
-        starts = [f"state->parameters[{macro}] = {literal(x, real)};" for macro, x in values]
+        starts = [f"state->parameters[{macro}] = {literal(x, 'double')};" for macro, x in values]
         reads = [
-            f"const {real} {name} = state->parameters[{given[symbol]}];"
+            f"const {real} {name} = {self._narrow}state->parameters[{given[symbol]}];"
             for symbol, name in sorted(coefficients.used.items())
             if symbol in given
         ]
@@ -218,7 +225,7 @@ class Sources:
                 starts.append(
                     self._filled("(void)${ctl}_derive(state->parameters, state->coefficients);")
                 )
-            setting += ["state->parameters[parameter] = value;", "return 1;"]
+            setting += [self._filled("state->parameters[parameter] = ${widen}value;"), "return 1;"]
         return self._filled(
             _SOURCE,
             functions=in_plain_signs(functions),

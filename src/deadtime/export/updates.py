@@ -1,7 +1,7 @@
 """A `Sampled` block's update as primitives, traced as a `Function` is."""
 
 from collections import deque
-from collections.abc import Iterator
+from collections.abc import Callable, Iterator
 from numbers import Real
 from typing import Any
 
@@ -11,6 +11,8 @@ from deadtime.blocks import Sampled
 from deadtime.export.rewriting import refusal
 from deadtime.model import Bus, ConditionalStepper, Netlist, Varied, lower_function
 from deadtime.model.primitives import Previous, PythonFunction, PythonStepper, Sample
+
+_TRIAL = 0.61  # an unremarkable input
 
 
 def is_update(stepper: Any) -> bool:
@@ -39,6 +41,10 @@ def traced_update(net: Netlist, primitive: PythonStepper, inputs: Bus) -> Bus:
         outputs = stepper.step(0.0, np.array(values[count:], dtype=object))
         return [*_numbers(stepper.state), *_numbers(outputs)]
 
+    if not _repeats(update, [*initial, *[_TRIAL] * len(inputs)]):
+        raise refusal(
+            net.owner, "two equal calls of its update differ. Keep all that it remembers in state=."
+        )
     state = tuple(net.placeholder() for _ in initial)
     varied = {k: v for k, v in getattr(first, "parameters", {}).items() if type(v) is Varied}
     wires = lower_function(net, update, state + inputs, count + len(primitive.initial), varied)
@@ -53,6 +59,16 @@ def traced_update(net: Netlist, primitive: PythonStepper, inputs: Bus) -> Bus:
         net.bind(placeholder, net.channel(Previous(clock, value), following))
     outputs = zip(primitive.initial, wires[count:], strict=True)
     return tuple(net.channel(Sample(clock, value), wire) for value, wire in outputs)
+
+
+def _repeats(update: Callable[..., Any], values: list[float]) -> bool:
+    """Asked with real numbers, before a stand-in could get into a variable outside the state."""
+    try:
+        with np.errstate(all="ignore"):
+            first, second = (np.array(update(*values), dtype=float) for _ in range(2))
+    except Exception:  # outside its domain, or a fault that tracing reports
+        return True
+    return np.array_equal(first, second, equal_nan=True)
 
 
 def _numbers(state: Any) -> Iterator[Any]:
