@@ -164,6 +164,16 @@ def test_parameters_that_cannot_be_told_apart_or_do_nothing_are_named(size):
     assert fit.intervals["p.lag"] == approx((30, 30), rel=0.03)
 
 
+def test_extremes_lie_at_the_intervals_ends_and_still_fit():
+    y = rise() + noise(0.05)
+    fit = fit_diagram(PLAIN, LAG, T, STEP, {"y": y})
+    ends = [(name, end) for name, both in fit.intervals.items() for end in both]
+    for values, (name, end) in zip(fit.extremes(), ends, strict=True):
+        assert values[name] == approx(end)
+        rise_in_cost = np.sum((rise(*values.values()) - y) ** 2) / fit.rmse["y"] ** 2 - len(T)
+        assert 2 < rise_in_cost < 8  # chi-squared gives 3.84
+
+
 def test_a_parameter_on_its_bound_is_named():
     fit = fit_diagram(PLAIN, LAG | {"p.delay": (0, 10)}, T, STEP, {"y": rise() + noise(0.01)})
     assert fit.at_bounds == ("p.delay",)

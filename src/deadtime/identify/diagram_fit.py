@@ -16,7 +16,7 @@ from deadtime.errors import AnalysisError, DeadtimeError
 from deadtime.identify.diagram_findings import Findings, findings
 from deadtime.identify.diagram_problem import Rig
 from deadtime.identify.diagram_record import DiagramRecord, Experiment, checked_record
-from deadtime.identify.diagram_search import Choices, Minima, best_fits
+from deadtime.identify.diagram_search import Choices, Minima, best_fits, held_at
 from deadtime.model import Block, Diagram, as_diagram
 from deadtime.threads import one_thread
 
@@ -115,6 +115,20 @@ class DiagramFit:
         return {
             s: float(1 - np.mean(e**2) / y.var()) if np.ptp(y) else math.nan for s, (y, e) in pooled
         }
+
+    def extremes(self) -> list[dict[str, float]]:
+        """The shared parameters at the ends of their intervals, for `variations=` when tuning.
+
+        There are two sets for each, the low end first. The other values in a set are those that
+        then fit best, so the logs allow it, as they do not a corner of the intervals' box.
+        """
+        best, rig, found = self._fits[0], self._rig, []
+        with one_thread():
+            for k, name in enumerate(rig.shared):
+                for end in self.intervals[name]:
+                    values = best.problem.natural(held_at(best, k, end).x).clip(rig.low, rig.high)
+                    found.append(dict(zip(rig.shared, values.tolist(), strict=False)))
+        return found
 
     def score(
         self,

@@ -69,6 +69,16 @@ def best_fits(rig: Rig, choices: Choices) -> Minima:
     return _ranked([best, *(problem.project(fit.x) for fit in fits[1:])])
 
 
+def held_at(best: Solution[DiagramProblem], index: int, value: float) -> Solution[DiagramProblem]:
+    """The best fit with one parameter at that value, or at the nearest on the way that runs."""
+    problem, values = best.problem, best.problem.natural(best.x)
+    values[index] = value
+    x = problem.unknowns(values)
+    while not np.isfinite(problem.project(x).cost):
+        x = (x + best.x) / 2
+    return problem.solve(x, _FINE / len(problem.target), held=index)
+
+
 def _tame(rig: Rig, modelled: list[Array] | None) -> list[np.ndarray]:
     """The readings, less the spikes that the model does not explain."""
     masks = []

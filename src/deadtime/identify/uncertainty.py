@@ -6,7 +6,7 @@ one: the fit absorbs slow noise, so the residuals understate it, and a record ho
 it. That part is found from block means and calibrated by a bootstrap.
 """
 
-from itertools import pairwise
+from itertools import pairwise, starmap
 
 import numpy as np
 from scipy.fft import irfft, next_fast_len, rfft
@@ -72,20 +72,27 @@ def half_widths(
     influence = (left / np.maximum(singular, 1e-10)) @ right / _lengths(wanted)
     fitted = np.r_[basis, right]
 
-    squares, first = np.zeros(len(wanted)), 0
+    parts, first = [], 0
     for mask in masks or [np.ones((1, len(errors)), bool)]:
         edges = first + np.cumsum([0, *mask.sum(axis=1)])
-        series = [slice(*ends) for ends in pairwise(edges)]
-        apart = sum(_squared_widths(influence[:, k], fitted[:, k], errors[k]) for k in series)
         record, first = slice(first, edges[-1]), edges[-1]
-        squares += apart * _shared_noise_factor(influence[:, record], errors[record], mask)
+        factor = _shared_noise_factor(influence[:, record], errors[record], mask)
+        for k in starmap(slice, pairwise(edges)):
+            parts.append(factor * _squared_widths(influence[:, k], fitted[:, k], errors[k]))
+    plain, calibrated = np.swapaxes(parts, 0, 1)
+    # Errors in the series' variances average out, as in Welch and Satterthwaite's formula.
+    shares = plain / (plain.sum(axis=0) + 1e-300)
+    squares = (plain + shares * (calibrated - plain)).sum(axis=0)
     lengths = _lengths(influence)[:, 0]
     rises = np.minimum(squares / lengths**2, _LARGEST_RISE * errors @ errors) + ROUNDING**2
     return np.sqrt(rises) * lengths, rises
 
 
 def _squared_widths(influence: Array, fitted: Array, errors: Array) -> Array:
-    """What one series adds to each half-width's square. The fit takes out the rows `fitted`."""
+    """What one series adds to each half-width's square. The fit takes out the rows `fitted`.
+
+    The first row takes the estimated variance as known, and the second allows for its error.
+    """
     edges = np.linspace(0, len(errors), min(_BLOCKS, len(errors)) + 1).astype(int)
     sizes = np.diff(edges)
     slow = np.add.reduceat(influence, edges[:-1], axis=1)
@@ -95,9 +102,12 @@ def _squared_widths(influence: Array, fitted: Array, errors: Array) -> Array:
     # Under coloured noise the two parts are correlated, and the fast one carries that share.
     whole, blocked = (_variances(weights, spectrum)[0] for weights in (influence, steps))
     fast_variance = np.maximum(whole - blocked, 0)
+    # Other series hold the fit too. This one then loses only its share of the noise's variance.
+    shares, directions = np.linalg.eigh(fitted @ fitted.T)
+    fitted = (directions / np.sqrt(1 + np.sqrt(np.maximum(1 - shares, 0)))).T @ fitted
     fitted = np.add.reduceat(fitted, edges[:-1], axis=1)
-    slow_width = _bootstrap(slow, fitted, sizes, np.add.reduceat(errors, edges[:-1]) / sizes)
-    return NORMAL_QUANTILE**2 * fast_variance + slow_width**2
+    slow_widths = _bootstrap(slow, fitted, sizes, np.add.reduceat(errors, edges[:-1]) / sizes)
+    return NORMAL_QUANTILE**2 * fast_variance + slow_widths**2
 
 
 def _shared_noise_factor(influence: Array, errors: Array, mask: np.ndarray) -> Array | float:
@@ -147,7 +157,10 @@ def _variances(weights: Array, spectra: Array) -> Array:
 
 
 def _bootstrap(influence: Array, fitted: Array, sizes: Array, residuals: Array) -> Array:
-    """Half-widths calibrated by drawing noise, taking out what a fit would, and estimating anew."""
+    """Half-widths calibrated by drawing noise, taking out what a fit would, and estimating anew.
+
+    The first row corrects only the bias of the variance, and the second gives the right coverage.
+    """
     count = len(residuals)
     size = 4 * count
     white = rfft(np.random.default_rng(0).standard_normal((_DRAWS, size)))
@@ -169,6 +182,8 @@ def _bootstrap(influence: Array, fitted: Array, sizes: Array, residuals: Array) 
     needed = [np.interp(LEVEL, column, factors) for column in coverage.T]
     # The draws come from an estimate that falls short by about the same share as theirs do. That
     # leaves the share squared on a long record. The power for short ones is set by step tests.
-    shortfall = np.clip(1 - np.mean(ratios**2, axis=0), 0, 0.9)
+    bias = np.mean(ratios**2, axis=0)
+    shortfall = np.clip(1 - bias, 0, 0.9)
     power = 2 if sizes.sum() > _SHORT_RECORD else 1.5
-    return needed * np.sqrt(_variances(influence, seen)[0]) / (1 - shortfall**power)
+    multiples = [NORMAL_QUANTILE / np.sqrt(np.maximum(bias, 0.1)), needed / (1 - shortfall**power)]
+    return np.array(multiples) * np.sqrt(_variances(influence, seen)[0])
