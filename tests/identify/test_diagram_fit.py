@@ -15,7 +15,18 @@ from scipy.signal import lfilter
 from scipy.stats import t as student
 
 from deadtime import DeadtimeError, Diagram, simulate
-from deadtime.blocks import FOPDT, ODE, PID, Function, Gain, Sampled, Sine, Step, TransferFunction
+from deadtime.blocks import (
+    FOPDT,
+    ODE,
+    PID,
+    Delay,
+    Function,
+    Gain,
+    Sampled,
+    Sine,
+    Step,
+    TransferFunction,
+)
 from deadtime.identify import Experiment, fit_diagram
 from deadtime.identify.uncertainty import half_widths
 
@@ -172,6 +183,12 @@ def test_extremes_lie_at_the_intervals_ends_and_still_fit():
         assert values[name] == approx(end)
         rise_in_cost = np.sum((rise(*values.values()) - y) ** 2) / fit.rmse["y"] ** 2 - len(T)
         assert 2 < rise_in_cost < 8  # chi-squared gives 3.84
+
+
+def test_a_delay_that_moves_the_signal_only_in_jumps_is_found_but_not_vouched_for():
+    fit = fit_diagram(wired(Delay(1, name="p")), {"p.time": (0, 40)}, T, STEP, {"y": T > 27.5})
+    assert 7 < fit.parameters["p.time"] <= 8
+    assert fit.undetermined == ("p.time",)
 
 
 def test_a_parameter_on_its_bound_is_named():

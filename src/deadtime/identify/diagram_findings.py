@@ -162,13 +162,10 @@ def _probes(drivers: Array, t: Array) -> Array:
 def _chance(errors: Array, slopes: Array, probes: Array) -> float:
     """How likely noise is to follow the probes this closely: an F test, after whitening."""
     whitening = autoregression(errors)[0][0]
-
-    def white(rows: Array) -> Array:
-        rows = lfilter(whitening, 1, rows)[:, len(whitening) - 1 :]
-        return rows / (np.linalg.norm(rows, axis=1, keepdims=True) + 1e-300)
-
-    fitted = orth(white(slopes).T, rcond=1e-6)
-    rest = white(np.vstack([errors, np.ones(len(errors)), probes])).T
+    rows = np.vstack([slopes, errors, np.ones(len(errors)), probes])
+    rows = lfilter(whitening, 1, rows)[:, len(whitening) - 1 :]
+    rows /= np.linalg.norm(rows, axis=1, keepdims=True) + 1e-300
+    fitted, rest = orth(rows[: len(slopes)].T, rcond=1e-6), rows[len(slopes) :].T
     rest -= fitted @ (fitted.T @ rest)
     basis = orth(rest[:, 1:], rcond=1e-4)[:, : len(rest) // _ROWS_PER_PROBE]
     explained, count = np.sum((rest[:, 0] @ basis) ** 2), basis.shape[1]
@@ -183,8 +180,12 @@ def _is_more_than_noise(errors: Array, model: Array) -> bool:
     """Whether the errors are too slow to average out, or have more pattern than the model has."""
     (whitening,), (white,) = autoregression(errors)
     power = np.mean(errors**2)
-    independent = len(errors) * power * whitening.sum() ** 2 / white  # as their mean sees them
-    return bool(independent < _FEWEST_INDEPENDENT or power - white > max(model.var(), white))
+    spectrum = np.abs(np.fft.rfft(errors)) ** 2
+    # The count of independent errors as their mean sees it, and as their variance does.
+    by_mean = len(errors) * power * whitening.sum() ** 2 / white
+    by_variance = 4 * spectrum.sum() ** 2 / (spectrum @ spectrum)
+    too_slow = min(by_mean, by_variance) < min(_FEWEST_INDEPENDENT, len(errors) / 8)
+    return bool(too_slow or power - white > max(model.var(), white))
 
 
 def _circumstances(problem: DiagramProblem) -> list[str]:
