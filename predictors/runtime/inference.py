@@ -37,7 +37,7 @@ class Regressor:
 
     def __init__(self, weights: Sequence[Floats], window: int) -> None:
         self.weights, self.window = weights, window
-        if weights:
+        if weights:  # a user's Keras model keeps its own
             self._readout, self._offset = weights[-2][:, 0].copy(), float(weights[-1][0])
 
     def __call__(self, rows: Floats) -> Floats:
@@ -121,8 +121,10 @@ class Recurrent(Regressor):
         for layer in self._convolutions:
             count = len(x) - self._taps + 1
             taps = np.concatenate([x[k : k + count] for k in range(self._taps)], axis=1)
-            layer.rectified(taps, x := layer.room(count))
-        self._input.affine(x, drive := self._input.room(len(x)))
+            x = layer.room(count)
+            layer.rectified(taps, x)
+        drive = self._input.room(len(x))
+        self._input.affine(x, drive)
         return drive
 
 

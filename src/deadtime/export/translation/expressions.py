@@ -335,7 +335,8 @@ def _compared(op: type, left: Value, right: Value) -> Value:
     known = isinstance(left.kind, Known) or isinstance(right.kind, Known)
     if known and op in (ast.Is, ast.Eq, ast.IsNot, ast.NotEq):
         return boolean((left.kind == right.kind) == (op in (ast.Is, ast.Eq)))
-    left.number, right.number  # noqa: B018  # refuses what is not a number
+    if not (isinstance(left.kind, Number) and isinstance(right.kind, Number)):
+        raise TranslationError("Only numbers, strings and None can be compared.")
     return binary(op, left, right, BOOL)
 
 

@@ -48,9 +48,14 @@ class Body(Expressions):
         super().__init__(unit, function)
         self._function = function
         source = textwrap.dedent(inspect.getsource(function))
-        (tree,) = ast.parse(source).body
-        if not isinstance(tree, ast.FunctionDef) or function.__closure__ or tree.args.vararg:
-            raise TranslationError(f"{function.__qualname__} is a lambda, a closure or variadic.")
+        tree = ast.parse(source).body[0]
+        if not isinstance(tree, ast.FunctionDef) or tree.name != function.__name__:
+            raise TranslationError(
+                f"{function.__qualname__} is not a `def`, or its file has changed since it was "
+                "imported. Restart Python."
+            )
+        if function.__closure__ or tree.args.vararg:
+            raise TranslationError(f"{function.__qualname__} is a closure, or variadic.")
         self._tree = tree
         tokens = tokenize.generate_tokens(StringIO(source).readline)
         self._comments = [t for t in tokens if t.type == tokenize.COMMENT]
