@@ -94,7 +94,7 @@ class Loop:
 
     def instrumented(self, fit: Solution[Problem]) -> Instrumented:
         problem, record = fit.problem, fit.problem.record
-        rows = (record.t - record.t[0]) / record.step
+        rows = problem.all_times
         knots = np.unique(rows)
         fine = np.interp(
             np.arange(_PARTS * (len(knots) - 1) + 1) / _PARTS, range(len(knots)), knots

@@ -1,10 +1,12 @@
 """What a fit cannot be trusted for. Each finding is a reason and its remedy."""
 
+from dataclasses import replace
+
 import numpy as np
 from numpy.lib.stride_tricks import sliding_window_view
 
 from deadtime.arrays import Array
-from deadtime.identify.estimate import NOISE_TAPS, SURELY_DELAYED
+from deadtime.identify.estimate import NOISE_TAPS, SURELY_DELAYED, noise_filter
 from deadtime.identify.outliers import LONGEST_BURST
 from deadtime.identify.problem import Problem, main_lag
 from deadtime.identify.regression import Solution
@@ -17,6 +19,8 @@ _LEAST_EXCITATION = 0.1  # of the surprises in u, which y must leave unexplained
 _MOST_UNSEEN = 0.15  # of the response: what the record does not show, or the model misses
 _MOST_DRIFT = 0.05  # of the response to a plain step
 _FEWEST_AT_REST = 10  # rows from which to judge the drift
+_SHIFTS = -0.5, -0.2, 0.2, 0.5, 1.0, 2.0  # of the lag plus the delay
+_FEW_TAPS, _BEYOND_SLOW_NOISE = 3, 40.0  # the second is a chi-squared, for the six shifts
 _WIDEST_GAIN = 0.4  # the longer side of its interval, relative to the value
 _WIDEST_RATIO = 3.0  # of the ends of a scale's interval
 _WIDEST_SHARE = 0.3  # of the interval of a fraction
@@ -42,6 +46,25 @@ def objection(solution: Solution[Problem]) -> str | None:
     if solution.significance < _CLEAR_RESPONSE and not _is_plain_step(solution):
         return "y shows no clear response to u. Excite it more strongly"
     return None
+
+
+def structure(solution: Solution[Problem]) -> float:
+    """The share of the response that another form would fit better, or 0 if chance explains it.
+
+    Earlier and later copies of the response stand for other forms. Under feedback they would also
+    fit the noise, so nothing can be told.
+    """
+    problem, values, rows = solution.problem, solution.values, len(solution.errors)
+    if problem.feedback or rows < 10 * len(_SHIFTS):
+        return 0.0
+    reach = main_lag(values) + values[-1]
+    copies = tuple(problem.forced(values, problem.all_times - k * reach) for k in _SHIFTS)
+    wider = replace(problem, beside=copies).project(solution.x)
+    x = np.r_[solution.x, noise_filter(wider, _FEW_TAPS)]
+    now, then = (replace(p, taps=_FEW_TAPS).project(x).variance for p in (problem, wider.problem))
+    if rows * np.log(now / then) < _BEYOND_SLOW_NOISE:
+        return 0.0
+    return float((solution.residuals - wider.residuals).std() / (_forced(solution).std() + 1e-30))
 
 
 def _input_only_follows_output(solution: Solution[Problem]) -> bool:

@@ -11,7 +11,7 @@ from deadtime import plots
 from deadtime.blocks import FOPDT, CascadedTFA, TransferFunction
 from deadtime.checks import whole_number
 from deadtime.errors import AnalysisError
-from deadtime.identify.crossover import band, misfit
+from deadtime.identify.diagnosis import structure
 from deadtime.identify.estimate import estimate
 from deadtime.identify.report import Interval, Report, Rival, pose, report_on
 from deadtime.identify.shapes import Attenuator, FirstOrder, SecondOrder, Shape, second_order_lags
@@ -23,10 +23,10 @@ if TYPE_CHECKING:
     from matplotlib.axes import Axes
 
 MAX_STAGES = 12
-_NOTICEABLE = 0.03  # a share of the response
+_NOTICEABLE = 0.01  # a share of the response
 _TRY_OTHERS = (
-    "The residuals follow u: at some frequencies the response is {:.0%} off or more. Try other "
-    "forms with fit_model (--model auto on the command line)."
+    "The residuals follow u, by {:.0%} of the response. Try other forms with fit_model "
+    "(--model auto on the command line)."
 )
 
 
@@ -255,7 +255,7 @@ def _fit_form(shape: Shape, *arguments: Any) -> Report:
     problem, start, between_is_known = pose(shape, *arguments)
     with one_thread():
         fits = estimate(problem, start, between_is_known)
-        missed = misfit(fits[0], 0, band(fits[0])[-1])
+        missed = structure(fits[0])
         remarks = [_TRY_OTHERS.format(missed)] if missed > _NOTICEABLE else []
         return report_on(problem.record, fits, *remarks)
 

@@ -230,7 +230,7 @@ def _row(posed: list[Posed]) -> list[Fit | None]:
     def among_others(k: int) -> Problem:
         """With only their gains free. Their slopes would let a search wander."""
         signals = {
-            j: fit.problem.signals(fit.values, _all_times(fit.problem)) for j, fit in paths.items()
+            j: fit.problem.signals(fit.values, fit.problem.all_times) for j, fit in paths.items()
         }
         return _beside(problems[k], signals, k)
 
@@ -275,13 +275,9 @@ def _is_warranted(fit: Solution[Problem], first_order: Solution[Problem]) -> boo
     return bool(fit.widths[0] < _WIDEST * abs(fit.weights[0]) and (lags < _WIDEST).all())
 
 
-def _all_times(problem: Problem) -> Array:
-    return (problem.record.t - problem.record.t[0]) / problem.record.step
-
-
 def _effect(problem: Problem, x: Array) -> list[Array]:
     """A path's signals, and its forced response's slope in each parameter, all of unit size."""
-    times = _all_times(problem)
+    times = problem.all_times
     own = problem.signals(problem.decode(x), times)
     nudges = _NUDGE * np.eye(len(x))[[p.low < p.high for p in problem.parameters]]
     slopes = [problem.forced(problem.decode(x + nudge), times) - own[0] for nudge in nudges]
@@ -293,7 +289,7 @@ def _output(row: list[Fit | None], y: Array) -> tuple[Array, Array, float]:
     forced, others, used = np.zeros(len(y)), [np.ones(len(y))], np.isfinite(y)
     for report in (fit.report for fit in row if fit):
         fit, problem = report.solution, report.solution.problem
-        response, *free = problem.signals(fit.values, _all_times(problem))
+        response, *free = problem.signals(fit.values, problem.all_times)
         forced += fit.weights[0] * problem.record.y_scale * response
         others += free
         y, used = y + 0 * report.y, used & np.isfinite(report.modelled)

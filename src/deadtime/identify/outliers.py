@@ -28,7 +28,7 @@ def without_outliers(problem: Problem) -> list[Solution[Problem]]:
     for _ in range(_ROUNDS):
         best = fits[0]
         scaled = best.problem.record
-        forced = best.problem.forced(best.values, (record.t - record.t[0]) / record.step)
+        forced = best.problem.forced(best.values, problem.all_times)
         beside = best.weights[2 : 2 + len(problem.beside)]
         expected = np.r_[best.weights[0], beside] @ np.array([forced, *problem.beside])
         found = _spikes(record.y, scaled.y_scale * expected)

@@ -68,6 +68,11 @@ class Problem(Regression):
         return slice(np.searchsorted(self.record.times, self.skip), None)
 
     @property
+    def all_times(self) -> Array:
+        """Those of every row of the record, in steps."""
+        return (self.record.t - self.record.t[0]) / self.record.step
+
+    @property
     def before_input(self) -> int:
         """How many of the rows come before u first changes."""
         return int(np.searchsorted(self.record.times[self.rows], self.source.starts[1], "right"))
