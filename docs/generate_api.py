@@ -11,6 +11,7 @@ PAGE = Path(__file__).with_name("api.md")
 PACKAGES = (
     "analysis",
     "bridges",
+    "export",
     "identify",
     "logs",
     "metrics",

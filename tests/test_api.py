@@ -18,6 +18,7 @@ ROOT = Path(__file__).resolve().parents[1]
 OPTIONAL = {"tensorflow", "keras", "control", "bdsim"}
 api = runpy.run_path(str(ROOT / "docs" / "generate_api.py"))
 PUBLIC = {x.__name__: x for found in api["public_names"]().values() for x in found}
+MODELS = {PUBLIC[x] for x in ("Diagram", "Predictor", "Criterion")}  # which are no results
 FUNCTIONS = [name for name, x in PUBLIC.items() if inspect.isfunction(x)]
 
 
@@ -68,7 +69,7 @@ def test_docstring_examples_run(name, tmp_path, monkeypatch):
 
 
 def test_every_result_has_as_dict():
-    results = set(returned_classes()) - {deadtime.Diagram, PUBLIC["Predictor"]}  # these are models
+    results = set(returned_classes()) - MODELS
     assert {deadtime.Run, deadtime.Sweep, PUBLIC["Margins"], PUBLIC["FOPDTFit"]} < results
     assert sorted(cls.__name__ for cls in results if not hasattr(cls, "as_dict")) == []
 

@@ -196,7 +196,25 @@ def generate_c(
     deviations: bool = False,
     test: Run | None = None,
 ) -> CCode:
-    """As `export_c`, with the files kept in memory."""
+    """As `export_c`, with the files kept in memory.
+
+    Parameters
+    ----------
+    diagram, name, outputs, inputs, period, at, parameters, precision, deviations, test
+        As for `export_c`.
+
+    Returns
+    -------
+    CCode
+        Its `files` has the text of each, and `write(folder)` writes them.
+
+    Examples
+    --------
+    >>> from deadtime.blocks import PID
+    >>> from deadtime.export import generate_c
+    >>> list(generate_c(PID(2, 0.5, period=0.1)).files)
+    ['ctl.h', 'ctl.c']
+    """
     if isinstance(diagram, Nested):
         outputs = diagram.outputs if outputs is None else outputs
         diagram = diagram.diagram
