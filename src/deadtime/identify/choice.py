@@ -101,9 +101,10 @@ def whitened_fits(rough: list[Minima], problem: Problem | None = None) -> list[M
     found = _refitted(rough, replace(problem, noise=noise_filter(leader, taps)), taps)
     # Where the forms' error outweighs the noise, the filter stresses frequencies that no loop uses.
     w = band(leader)
-    missed = misfit(best_of(found), w[0], w[-1])
-    if not problem.beside and missed > max(_ALIKE, 2 * misfit(leader, w[0], w[-1])):
-        return _refitted(rough, problem, 0)
+    if not problem.beside and (missed := misfit(best_of(found), w)) > _TRUSTED / 2:
+        unfiltered = _refitted(rough, problem, 0)
+        if misfit(best_of(unfiltered), w) < min(missed, _TRUSTED):
+            return unfiltered
     return found
 
 
@@ -145,6 +146,8 @@ def _is_possible(fit: Solution[Problem]) -> bool:
     stands in for lags or a delay.
     """
     kind, span, (*times, delay) = fit.problem.shape.kind, fit.problem.record.span, fit.values
+    if fit.problem.shape == SecondOrder(zero=True):  # else a pole and the zero pass for a drift
+        return 2 * times[0] * times[1] < span / 2
     if kind == "stable" or not times:
         return True
     held = (
@@ -271,7 +274,7 @@ def choice_report(given: Record, fits: Minima, found: list[Minima], *remarks: st
     apart += [rival.difference for rival in rivals if rival.score < _CLOSE]
     hidden = [_hidden(fit, best, w) for fit in tried if fit.problem.shape == _RICHER.get(shape)]
     noise = max([math.hypot(spread(best, w), *hidden), *apart])
-    wrong = misfit(best, w[0], w[-1])
+    wrong = misfit(best, w)
     report = replace(report, rivals=rivals, uncertainty=noise + wrong)
     if noise + wrong < _TRUSTED and not report.objection:
         return report

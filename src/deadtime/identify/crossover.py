@@ -2,16 +2,15 @@
 
 import numpy as np
 from numpy.typing import NDArray
-from scipy.fft import rfft
 
 from deadtime.arrays import Array
+from deadtime.identify.diagnosis import SHIFTS, with_copies
 from deadtime.identify.problem import Problem
 from deadtime.identify.regression import Solution
 from deadtime.identify.uncertainty import half_widths
 
 _GAIN_MARGIN = 3.0  # a loop's gain typically crosses 1 this far below the phase crossover
 _NUDGE = 1e-6
-_BAND_RATIO, _FEWEST_BINS, _CHANCE = 1.6, 4, 0.002  # of each band in `misfit`
 
 
 def response(fit: Solution[Problem], w: Array, estimates: Array | None = None) -> NDArray:
@@ -59,30 +58,13 @@ def spread(fit: Solution[Problem], w: Array) -> float:
     return float(np.sqrt(half_widths(axis, others, fit.errors)[1][0]) * np.linalg.norm(worst))
 
 
-def misfit(fit: Solution[Problem], lowest: float, highest: float) -> float:
-    """The response's error between two frequencies, as far as the residuals prove it.
-
-    In each of several bands, the residuals' spectrum is regressed on that of the model's response.
-    The slope is the error as a share of the response, and what noise could give is taken off it.
-    Under feedback the noise is part of the response, so nothing can be told.
-    """
-    problem, record = fit.problem, fit.problem.record
-    if problem.feedback:
+def misfit(fit: Solution[Problem], w: Array) -> float:
+    """The response's largest error at the frequencies `w`, where the residuals show one."""
+    per_step = w * fit.problem.record.step
+    # Copies under a step apart are alike at the samples, and would get wild weights.
+    shifts = SHIFTS * max(np.pi / per_step[-1], 1 / np.abs(SHIFTS).min())
+    wider = with_copies(fit, shifts)
+    if wider is None:
         return 0.0
-    times = record.times[problem.rows]
-    even = np.linspace(times[0], times[-1], len(times))
-    series = fit.weights[0] * problem.columns(fit.x)[0], fit.residuals
-    # As changes, a step's response ends where it began, and does not leak to other frequencies.
-    modelled, missed = (rfft(np.diff(np.interp(even, times, each))) for each in series)
-    per_bin = 2 * np.pi / (np.ptp(times) * record.step)
-    worst, top = 0.0, min(int(_BAND_RATIO**0.5 * highest / per_bin) + 1, len(modelled))
-    while top > _FEWEST_BINS and top * per_bin > lowest:
-        bins = slice(min(int(top / _BAND_RATIO), top - _FEWEST_BINS), top)
-        ours, errors = modelled[bins], missed[bins]
-        power = np.vdot(ours, ours).real + 1e-60
-        slope = np.vdot(ours, errors) / power
-        freedom = len(ours) - 1
-        left = np.sum(np.abs(errors - slope * ours) ** 2)
-        by_chance = np.sqrt(left / power * (_CHANCE ** (-1 / freedom) - 1))  # from the F law
-        worst, top = max(worst, abs(slope) - by_chance), int(top / _BAND_RATIO**0.5)
-    return float(worst)
+    copies = np.exp(-1j * np.outer(per_step, shifts)) @ wider.weights[2 : 2 + len(shifts)]
+    return float(np.abs((wider.weights[0] + copies) / fit.weights[0] - 1).max())

@@ -19,7 +19,7 @@ _LEAST_EXCITATION = 0.1  # of the surprises in u, which y must leave unexplained
 _MOST_UNSEEN = 0.15  # of the response: what the record does not show, or the model misses
 _MOST_DRIFT = 0.05  # of the response to a plain step
 _FEWEST_AT_REST = 10  # rows from which to judge the drift
-_SHIFTS = -0.5, -0.2, 0.2, 0.5, 1.0, 2.0  # of the lag plus the delay
+SHIFTS = np.array([-0.5, -0.2, 0.2, 0.5, 1.0, 2.0])  # of the time that the plant takes to respond
 _FEW_TAPS, _BEYOND_SLOW_NOISE = 3, 40.0  # the second is a chi-squared, for the six shifts
 _WIDEST_GAIN = 0.4  # the longer side of its interval, relative to the value
 _WIDEST_RATIO = 3.0  # of the ends of a scale's interval
@@ -48,21 +48,26 @@ def objection(solution: Solution[Problem]) -> str | None:
     return None
 
 
-def structure(solution: Solution[Problem]) -> float:
-    """The share of the response that another form would fit better, or 0 if chance explains it.
+def with_copies(solution: Solution[Problem], shifts: Array) -> Solution[Problem] | None:
+    """The fit with copies of its response, `shifts` steps later, if they help by more than chance.
 
-    Earlier and later copies of the response stand for other forms. Under feedback they would also
-    fit the noise, so nothing can be told.
+    They stand for other forms. Under feedback they would also fit the noise, so they tell nothing.
     """
-    problem, values, rows = solution.problem, solution.values, len(solution.errors)
-    if problem.feedback or rows < 10 * len(_SHIFTS):
-        return 0.0
-    reach = main_lag(values) + values[-1]
-    copies = tuple(problem.forced(values, problem.all_times - k * reach) for k in _SHIFTS)
-    wider = replace(problem, beside=copies).project(solution.x)
-    x = np.r_[solution.x, noise_filter(wider, _FEW_TAPS)]
-    now, then = (replace(p, taps=_FEW_TAPS).project(x).variance for p in (problem, wider.problem))
-    if rows * np.log(now / then) < _BEYOND_SLOW_NOISE:
+    problem, x, rows = solution.problem, solution.estimates[1:], len(solution.residuals)
+    if problem.feedback or rows < 10 * len(shifts):
+        return None
+    copies = [problem.forced(solution.values, problem.all_times - shift) for shift in shifts]
+    plain = replace(problem, taps=0, noise=None)
+    wider = replace(plain, beside=(*copies, *plain.beside))
+    x = np.r_[x, noise_filter(wider.project(x), _FEW_TAPS)]
+    now, then = (replace(each, taps=_FEW_TAPS).project(x) for each in (plain, wider))
+    return then if rows * np.log(now.variance / then.variance) > _BEYOND_SLOW_NOISE else None
+
+
+def structure(solution: Solution[Problem]) -> float:
+    """The share of the response by which another form would fit better."""
+    wider = with_copies(solution, SHIFTS * (main_lag(solution.values) + solution.values[-1]))
+    if wider is None:
         return 0.0
     return float((solution.residuals - wider.residuals).std() / (_forced(solution).std() + 1e-30))
 
