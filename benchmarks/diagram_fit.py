@@ -34,7 +34,7 @@ RANGES = {
     "room": (10, 35),  # °C
 }
 GUESS = {"film": 10, "between": 10, "watts1": 0.01, "watts2": 0.0075, "lag": 10, "room": 23}
-SAME_ERROR = 1.001
+SAME_ERROR, MOST_RESTARTS = 1.001, 20
 
 
 def balance(
@@ -113,43 +113,61 @@ def fit_by_scipy(log: np.ndarray, guess: dict[str, float], *solver: Any) -> list
     ).tolist()
 
 
+def true_error(log: np.ndarray, values: list[float]) -> float:
+    """The RMSE by one accurate solver for all."""
+    return float(np.sqrt(np.mean((in_stretches(log, values, "LSODA", 1e-8) - log[3:]) ** 2)))
+
+
 def timed(log: np.ndarray, work: Callable[[], list[float]], repeats: int) -> tuple[float, float]:
-    """The least CPU time, and the RMSE of the values found, by one accurate solver for all."""
+    """The least CPU time, and the RMSE of the values found."""
     seconds = []
     for _ in range(repeats):
         began = time.process_time()
         values = work()
         seconds.append(time.process_time() - began)
-    errors = in_stretches(log, values, "LSODA", 1e-10) - log[3:]
-    return min(seconds), float(np.sqrt(np.mean(errors**2)))
+    return min(seconds), true_error(log, values)
+
+
+def restarted(log: np.ndarray, guess: dict[str, float], goal: float, *solver: Any) -> list[float]:
+    """Starts again from random points until it has the error `goal`, which it is simply told."""
+    random = np.random.default_rng(0)
+    for _ in range(MOST_RESTARTS):
+        values = fit_by_scipy(log, guess, *solver)
+        if true_error(log, values) <= goal:
+            break
+        start = np.exp(random.uniform(*np.log([*RANGES.values()]).T))
+        guess = dict(zip(RANGES, start, strict=True))
+    return values
 
 
 def race(log: np.ndarray) -> None:
-    """SciPy gets the quickest of six solver settings that reaches the same error."""
-    rows = []
+    """SciPy gets the quickest of six solver settings that reaches the same error from the guess."""
+
+    def ours(guess: dict[str, float], starts: int | None) -> list[float]:
+        return [*fit_heaters(log, guess, starts=starts).parameters.values()]
+
     middles = {name: sum(ends) / 2 for name, ends in RANGES.items()}
-    for task, guess, starts in ("a guess", GUESS, 1), ("the bounds", middles, None):
-
-        def ours(guess: dict[str, float] = guess, starts: int | None = starts) -> list[float]:
-            return [*fit_heaters(log, guess, starts=starts).parameters.values()]
-
-        first, least = timed(log, ours, 10)
-        results = {"fit_diagram, " + ("one start" if starts else "global search"): (first, least)}
-        for run in in_one_call, in_stretches:
-            solvers = [(run, m, rtol) for m in ("RK45", "LSODA") for rtol in (1e-3, 1e-4, 1e-6)]
-            fits = {s: partial(fit_by_scipy, log, guess, *s) for s in solvers}
-            tried = {s: timed(log, fit, 1) for s, fit in fits.items()}
-            best = min(solvers, key=lambda s: (tried[s][1] > SAME_ERROR * least, tried[s][0]))
-            name = f"SciPy, one start, {run.__name__.replace('_', ' ')} ({best[1]}, {best[2]:g})"
-            results[name] = timed(log, fits[best], 3)
-        for name, (seconds, error) in results.items():
-            rows.append(
-                [task, name, f"{1e3 * seconds:.0f}", f"{seconds / first:.1f}", f"{error:.4f}"]
-            )
+    local = {"fit_diagram": timed(log, partial(ours, GUESS, 1), 10)}
+    searched = {"fit_diagram": timed(log, partial(ours, middles, None), 5)}
+    goal = SAME_ERROR * local["fit_diagram"][1]
+    for run in in_one_call, in_stretches:
+        solvers = [(run, m, rtol) for m in ("RK45", "LSODA") for rtol in (1e-3, 1e-4, 1e-6)]
+        tried = {s: timed(log, partial(fit_by_scipy, log, GUESS, *s), 1) for s in solvers}
+        best = min(solvers, key=lambda s: (tried[s][1] > goal, tried[s][0]))
+        name = f"SciPy {run.__name__.replace('_', ' ')} ({best[1]}, {best[2]:g})"
+        local[name] = timed(log, partial(fit_by_scipy, log, GUESS, *best), 3)
+        searched[name] = timed(log, partial(restarted, log, middles, goal, *best), 1)
+    rows = [
+        [task, name, f"{1e3 * seconds:.0f}", f"{seconds / times['fit_diagram'][0]:.1f}", f"{e:.4f}"]
+        for task, times in [("a guess", local), ("the bounds", searched)]
+        for name, (seconds, e) in times.items()
+    ]
     print(table(["From", "Two heaters", "CPU ms", "Ratio", "RMSE K"], rows, text_columns=2))
 
 
-def fit_pipe(folder: Path, building: int, plug_flow: bool) -> DiagramFit:
+def fit_pipe(
+    folder: Path, building: int, plug_flow: bool, delays: Any = (0, 50_000), **options: Any
+) -> DiagramFit:
     """From the plant along the main, which carries all their flow, to building 2, 3 or 4.
 
     Both forms have as many parameters, and the same flow-driven heat loss and thermal mass.
@@ -164,15 +182,15 @@ def fit_pipe(folder: Path, building: int, plug_flow: bool) -> DiagramFit:
     d = Diagram(f"building {building}", inputs=list(inputs))
     ranges = {"end.mass": (1, 10_000), "end.loss": (1e-6, 0.1), "end.rise": (-50, 100)}
     if plug_flow:
-        arrived = TransportDelay(1, supply[0], name="pipe")(d["supply"], d["total"])
+        arrived = TransportDelay(500, supply[0], name="pipe")(d["supply"], d["total"])
         ranges |= {"pipe.volume": (1, 10_000)}
     else:
         arrived = Delay(1, supply[0], name="pipe")(d["supply"])
-        ranges |= {"pipe.time": (0, 50_000)}
-    end = ODE(wall, outlet[0], parameters={"mass": 1, "loss": 1e-3, "rise": 0}, name="end")
+        ranges |= {"pipe.time": delays}
+    end = ODE(wall, outlet[0], parameters={"mass": 100, "loss": 0.01, "rise": 0}, name="end")
     d["outlet"] = end(arrived, d["flow"], d["outdoors"])
     sources = {name: Series(t, values) for name, values in inputs.items()}
-    return fit_diagram(d, ranges, t, sources, {"outlet": outlet}, drop_wild=False)
+    return fit_diagram(d, ranges, t, sources, {"outlet": outlet}, drop_wild=False, **options)
 
 
 if __name__ == "__main__":

@@ -3,6 +3,7 @@
 import json
 import pickle
 import runpy
+from itertools import pairwise
 from pathlib import Path
 
 import matplotlib
@@ -263,6 +264,13 @@ def test_the_two_heaters_energy_balance_fits_the_measured_log(shared_data):
     job = runpy.run_path(str(BENCHMARK))
     log = job["heaters"](shared_data)
     fit = job["fit_heaters"](log, dict.fromkeys(job["RANGES"], 1))
-    errors = job["in_stretches"](log, [*fit.parameters.values()], "LSODA", 1e-9) - log[3:]
-    assert np.sqrt(np.mean(errors**2)) <= 0.63
-    assert fit.misfit
+    assert job["true_error"](log, [*fit.parameters.values()]) <= 0.63
+    assert fit.misfit == ("T1", "T2")
+
+
+def test_plug_flow_fits_the_measured_pipe_better_than_any_fixed_delay(shared_data):
+    fit_pipe = runpy.run_path(str(BENCHMARK))["fit_pipe"]
+    edges = [0, 1500, 3000, 4500, 6000, 8000, 12_000, 25_000, 50_000]
+    fixed = [fit_pipe(shared_data, 3, False, delays, starts=1) for delays in pairwise(edges)]
+    plug = fit_pipe(shared_data, 3, True, starts=1)
+    assert plug.rmse["outlet"] < 0.99 * min(fit.rmse["outlet"] for fit in fixed)
