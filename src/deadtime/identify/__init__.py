@@ -9,10 +9,8 @@ from deadtime.identify.fits import (
     TFAFit,
     TransferFunctionFit,
     as_code,
-    fit_fopdt,
-    fit_sopdt,
-    fit_tfa,
 )
+from deadtime.identify.fixed_forms import fit_fopdt, fit_sopdt, fit_tfa
 from deadtime.identify.matrix_fit import MatrixFit
 from deadtime.identify.model_fit import fit_model
 from deadtime.identify.prbs import design_prbs
