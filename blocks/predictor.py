@@ -157,7 +157,7 @@ class _BumplessRun:
         self._smooth = smooth
 
     def equilibrium(self, inputs: Array) -> float:
-        from deadtime.predictors.runtime.record import FAILED_READING
+        from deadtime.predictors.runtime import FAILED_READING
 
         self._law.goal = float(inputs[2]) if abs(inputs[2]) < FAILED_READING else 0.0
         return self._law.goal

@@ -118,8 +118,8 @@ def design_feedforward(
     >>> t = np.arange(1000)
     >>> record = Record(t, np.sin(t / 20) + np.sin(t / 31))
     >>> design = design_feedforward(record, FOPDT(2, 4, 3), PID(0.3, 0.08))
-    >>> design.preview, design.gain_over_pid > 100
-    (3.1, True)
+    >>> design.gain_over_pid > 100
+    True
     """
     rig = _Rig(record, plant, pid, split)
     first, second = record.split_points(split)

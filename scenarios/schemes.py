@@ -12,7 +12,7 @@ from deadtime.arrays import Array
 from deadtime.blocks import PID, AdaptiveFeedforward, FilteredInverse, Heater, NeuralPredictor
 from deadtime.model import Diagram
 from deadtime.predictors import SAMPLE_TIME_TOLERANCE, Record, design_feedforward, train
-from deadtime.predictors.runtime.storage import SHIPPED_FOLDER
+from deadtime.predictors.runtime import SHIPPED_FOLDER
 from deadtime.scenarios.cases import case
 from deadtime.scenarios.disturbances import Disturbance
 from deadtime.scenarios.outcomes import Outcome, Simulator, respond

@@ -6,10 +6,12 @@ It lies below the block library, which runs predictors. Training lies above, sin
 from deadtime.predictors.runtime.adaptation import AdaptiveLaw
 from deadtime.predictors.runtime.feedforward import FeedforwardStream, WatchedForecasts
 from deadtime.predictors.runtime.predictor import Forecaster, Predictor, Stream
-from deadtime.predictors.runtime.record import sensor_series, true_series
-from deadtime.predictors.runtime.storage import load_predictor
+from deadtime.predictors.runtime.record import FAILED_READING, sensor_series, true_series
+from deadtime.predictors.runtime.storage import SHIPPED_FOLDER, load_predictor
 
 __all__ = [
+    "FAILED_READING",
+    "SHIPPED_FOLDER",
     "AdaptiveLaw",
     "FeedforwardStream",
     "Forecaster",

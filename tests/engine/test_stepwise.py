@@ -224,3 +224,18 @@ def test_each_run_of_a_sweep_stops_by_itself():
     )
     assert result["value"] == pytest.approx(2 - 10 * np.log(1 - 95 / gains))
     assert (np.isnan(result["T"]) == (result["value"][:, None] < T)).all()
+
+
+@pytest.mark.parametrize(
+    ("block", "change"),
+    [
+        (b.TransferFunction([1], [1, 1], name="g"), {"g.den": [1, 0]}),
+        (b.StateSpace([[-1]], [[1]], [[1]], [[0]], name="g"), {"g.a": [[0]]}),
+    ],
+)
+def test_a_lag_that_becomes_an_integrator_keeps_its_state(block, change):
+    sim = Simulation(block, {"u": 1})
+    sim.advance(2)
+    sim.change(change)
+    sim.advance(5)
+    assert sim["y"] == pytest.approx(1 - math.exp(-2) + 3)

@@ -139,12 +139,9 @@ def _grouped[K](pairs: Iterable[tuple[K, int]]) -> dict[K, list[int]]:
 
 
 def _state_groups(system: System) -> dict[Any, list[int]]:
-    """Integrators stand apart, so that a PID can gain or lose its derivative's filter.
-
-    An ODE's states are the same whatever its parameters make of their rates.
-    """
+    """A PID's integral stands apart from its filter, so that it can gain or lose either."""
     return _grouped(
-        ((owner, owner.startswith("ODE ") or variable in rate.terms), variable)
+        ((owner, owner.startswith("PID") and variable in rate.terms), variable)
         for variable, rate, _, owner in system.states
     )
 

@@ -12,7 +12,7 @@ import numpy as np
 from deadtime.arrays import Array
 from deadtime.errors import AnalysisError
 from deadtime.identify.diagram_problem import DiagramProblem, Rig
-from deadtime.identify.outliers import _spikes as spikes
+from deadtime.identify.outliers import spikes
 from deadtime.identify.regression import Solution
 
 type Minima = list[Solution[DiagramProblem]]

@@ -31,13 +31,13 @@ def without_outliers(problem: Problem) -> list[Solution[Problem]]:
         forced = best.problem.forced(best.values, problem.all_times)
         beside = best.weights[2 : 2 + len(problem.beside)]
         expected = np.r_[best.weights[0], beside] @ np.array([forced, *problem.beside])
-        found = _spikes(record.y, scaled.y_scale * expected)
+        found = spikes(record.y, scaled.y_scale * expected)
         if (found == wild_y).all():
             break
         wild_y = found
         fits = best_fit(problem.on(record.without(wild_u, wild_y)))
 
-    wild_u = _spikes(record.u, np.zeros(len(record.u)))
+    wild_u = spikes(record.u, np.zeros(len(record.u)))
     # A known controller's kicks are real.
     if (
         wild_u.any()
@@ -50,7 +50,7 @@ def without_outliers(problem: Problem) -> list[Solution[Problem]]:
     return fits
 
 
-def _spikes(readings: Array, expected: Array) -> np.ndarray:
+def spikes(readings: Array, expected: Array) -> np.ndarray:
     """Rows at which both the readings and their residuals leave their running median (Hampel)."""
     known = np.isfinite(readings)
     series, residuals = readings[known], (readings - expected)[known]
