@@ -10,6 +10,7 @@ from deadtime import AnalysisError, DeadtimeError, Diagram, step_metrics
 from deadtime.blocks import (
     FOPDT,
     PID,
+    PWM,
     DeadZone,
     Delay,
     Integrator,
@@ -276,3 +277,11 @@ def test_plot(build, label):
     ax = Figure().subplots()
     assert step_metrics(build.build(), "r", "y").plot(ax) is ax
     assert any(label in text.get_text() for text in ax.get_legend().get_texts())
+
+
+def test_a_run_that_takes_too_many_steps_is_refused(monkeypatch):
+    monkeypatch.setattr("deadtime.metrics.step._MOST_STEPS", 1000)
+    d = Diagram(inputs=["r"])
+    d["y"] = FOPDT(1, 1000)(PWM(0.01)(d["r"]))
+    with pytest.raises(AnalysisError, match=r"1,000 steps.*duration="):
+        step_metrics(d, "r", "y", size=0.5)

@@ -131,7 +131,11 @@ def concrete(base):
     return found.union(*map(concrete, base.__subclasses__()))
 
 
-PRIMITIVES = [kind for kind in concrete(p.Primitive) if kind.__module__.startswith("deadtime")]
+PRIMITIVES = [  # the export's own stand only for C, and no engine meets them
+    kind
+    for kind in concrete(p.Primitive)
+    if kind.__module__.startswith("deadtime") and not kind.__module__.startswith("deadtime.export")
+]
 every = pytest.mark.parametrize("kind", sorted(PRIMITIVES, key=str), ids=lambda k: k.__name__)
 
 

@@ -1,7 +1,8 @@
 """Simulation of a compiled diagram. The engine knows primitives, and no concrete block."""
 
 from deadtime.engine.cases import changed
-from deadtime.engine.execution import Results
+from deadtime.engine.execution import Results, step_limit
+from deadtime.engine.failures import Exhausted
 from deadtime.engine.prepared import steady_values
 from deadtime.engine.program import first_tick
 from deadtime.engine.run import Run
@@ -21,6 +22,7 @@ from deadtime.engine.trials import Trials
 
 __all__ = [
     "TOLERANCES",
+    "Exhausted",
     "Results",
     "Run",
     "Settings",
@@ -35,5 +37,6 @@ __all__ = [
     "output_names",
     "simulate",
     "steady_values",
+    "step_limit",
     "sweep",
 ]

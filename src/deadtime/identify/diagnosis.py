@@ -103,7 +103,7 @@ def doubts(solution: Solution[Problem], values: Array, low: Array, high: Array) 
     too_short = "the record ends long before y settles. Test for longer"
     too_early = "the model misses y before u moves. Record more of the rest before it"
     too_weak = "the effect is lost in the noise. Test for longer, or with larger changes of u"
-    too_weak += ", or fit a simpler form" if len(values) > 3 else ""
+    too_weak += ", or a simpler form, as fit_fopdt" if len(values) > 3 else ""
     slow = high[1] > problem.record.span / 2
     found = {}
     if solution.moving[0]:

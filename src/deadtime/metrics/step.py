@@ -9,7 +9,8 @@ import numpy as np
 
 from deadtime.analysis import between
 from deadtime.checks import finite_number
-from deadtime.errors import DivergenceError
+from deadtime.engine import Exhausted, step_limit
+from deadtime.errors import AnalysisError, DivergenceError
 from deadtime.metrics.curve import Curve
 from deadtime.metrics.experiment import Ending, StepTest
 from deadtime.metrics.horizon import rest_tolerance
@@ -17,6 +18,7 @@ from deadtime.metrics.measure import SOLVER_ERROR, Band, measure, tail
 from deadtime.metrics.result import Metrics
 from deadtime.model import Block, Diagram
 
+_MOST_STEPS = 10_000_000  # in one run; a tail that takes centuries can need billions
 _LATE = 0.85  # of a run, which has been cut off a quarter later than it came to rest
 
 
@@ -120,7 +122,14 @@ class StepMeter:
             initial, curve = test.initial(), test.curve(self._duration)
             level = _level_aimed_at(test, curve) if goal is None else goal
         else:
-            return _until_it_ends(test, self._rule, goal)
+            try:
+                with step_limit(_MOST_STEPS):
+                    return _until_it_ends(test, self._rule, goal)
+            except Exhausted:
+                raise AnalysisError(
+                    f"{test.title} has not come to rest in {_MOST_STEPS:,} steps of the solver. "
+                    "Give duration= to measure over a set time."
+                ) from None
         return measure(curve, initial, level, self._rule, title=test.title)
 
 

@@ -103,8 +103,7 @@ class _Round:
                     options={"ftol": self._tolerance, "maxiter": _MOST_STEPS},
                 )
         finally:  # also when the trials run out
-            if self._best.rank < self._trials.best.rank:
-                (self._best,) = self._trials.run([self._best.values])
+            self._best = self._trials.confirmed(self._best)
         return self._best
 
     def _trial(self, x: Array) -> Trial:

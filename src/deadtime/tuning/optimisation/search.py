@@ -41,8 +41,10 @@ def evolve(trials: Trials, found: list[Trial]) -> None:
 
     def fitness(shares: Array) -> Array:
         """Any trial that meets the constraints beats any that does not."""
-        ranks = np.array([trial.rank for trial in trials.run(bounds.from_shares(shares.T))])
-        excess, cost = ranks.T
+        rows = bounds.from_shares(shares.T)
+        tried = trials.run_like(trials.best, rows, [()] * len(rows), near=False)
+        trials.confirmed(min(tried, key=lambda trial: trial.rank))
+        excess, cost = np.transpose([trial.rank for trial in tried])
         return np.where(excess > 0, FAILED + np.minimum(excess, FAILED), np.arcsinh(cost / scale))
 
     def converged(intermediate_result: Any) -> bool:

@@ -106,6 +106,10 @@ class Trials:
             trials.append(self._judged(row, new))
         return trials
 
+    def confirmed(self, trial: Trial) -> Trial:
+        """A quick trial, run again in full if it would be the best."""
+        return self.run([trial.values])[0] if trial.rank < self.best.rank else trial
+
     def reader(self, readings: Sequence[Reading], case: int) -> Callable[[Figure], float]:
         def read(figure: Figure) -> float:
             place = self._places[figure.experiment.key] * len(self.cases) + case
