@@ -6,6 +6,8 @@ runs N seeded problems, and polishes each result and the best of a random search
 
 import argparse
 import time
+import timeit
+from functools import partial
 
 import numpy as np
 from scipy.optimize import minimize
@@ -21,6 +23,7 @@ RANGES = {
     "ff.lead": (0, 40),
     "ff.lag": (0.5, 40),
 }
+NO_GAINS = {"pid.kp": 0, "pid.ki": 0}
 
 
 def with_feedforward(plant, disturbance):
@@ -76,12 +79,10 @@ def main():
     parser.add_argument("--first-seed", type=int, default=0)
     args = parser.parse_args()
     d = with_feedforward(FOPDT(2, 10, 3), FOPDT(1, 5, 2))
-    times = []
-    for _ in range(5):
-        start = time.perf_counter()
-        best = solve(d, 1.6, 5)
-        times.append(time.perf_counter() - start)
-    print(f"{best}\nfirst call {times[0]:.2f} s, then {np.median(times[1:]):.2f} s")
+    print(solve(d, 1.6, 5))
+    for label, start in ("a timid PI", d), ("gains of 0", d.with_parameters(NO_GAINS)):
+        times = timeit.repeat(partial(solve, start, 1.6, 5), number=1, repeat=5)
+        print(f"from {label}: {np.median(times):.2f} s")
     for seed in range(args.first_seed, args.first_seed + args.against):
         problem = seeded(seed)
         start = time.perf_counter()

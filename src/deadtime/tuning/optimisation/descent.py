@@ -17,7 +17,7 @@ _DIFFERENCE = 1e-4  # of a parameter's size
 _UNMOVED = 1e-8  # of a reading's mark, by that difference
 _MOST_ROUNDS, _MOST_STEPS = 8, 50
 _WORTH_A_ROUND = 1e-2
-_RESTART = 0.25  # of the way up each range
+_RESTARTS = 0.25, 0.03  # of the way up each range
 
 
 def descend(trials: Trials, start: Trial) -> None:
@@ -49,12 +49,14 @@ def _restarted(trials: Trials, best: Trial, unmoved: list[set[int]]) -> Trial:
     kept = set.intersection(*[unmoved[k] for k in free] or [set()])
     if not kept or best.error:
         return best
-    values = best.values.copy()
-    values[free] = (trials.bounds.low + _RESTART * trials.bounds.widths)[free]
-    (start,) = trials.run_like(best, [values], [kept], near=False)
-    if start.error:
-        return best
-    return min(best, _Round(trials, start, free, kept, _ROUGH).run(), key=lambda trial: trial.rank)
+    bounds, values = trials.bounds, best.values.copy()
+    for share in _RESTARTS:
+        values[free] = (bounds.low + share * bounds.widths)[free]
+        (start,) = trials.run_like(best, [values.copy()], [kept], near=False)
+        if not start.error:
+            end = _Round(trials, start, free, kept, _ROUGH).run()
+            best = min(best, end, key=lambda trial: trial.rank)
+    return best
 
 
 class _Round:
