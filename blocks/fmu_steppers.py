@@ -16,7 +16,6 @@ from typing import Any
 from deadtime.arrays import Array
 from deadtime.blocks.fmu_archive import Archive
 from deadtime.blocks.fmu_instance import Instance, Port
-from deadtime.engine import first_tick
 from deadtime.errors import SimulationError
 from deadtime.model.primitives import Clock, NoRest, Pieces
 
@@ -45,7 +44,7 @@ class Plan:
         for the `Owner` to raise.
         """
         with suppress(SimulationError):
-            time = self.clock.offset + self.clock.period * first_tick(self.clock, start)
+            time = self.clock.offset + self.clock.period * self.clock.first_tick(start)
             return Pieces(_first_outputs(self, time)[place], [], [])
         return Pieces(0.0, [], [])
 

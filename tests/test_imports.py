@@ -17,3 +17,9 @@ def test_a_simulation_loads_no_heavy_neighbour():
     )
     loaded = subprocess.check_output([sys.executable, "-c", code], text=True).split()
     assert {"matplotlib", "control", "bdsim", "pandas", "tensorflow"}.isdisjoint(loaded)
+
+
+def test_building_a_diagram_loads_no_compiler():
+    code = "import sys; import deadtime.diagrams.system_c_ff; print(*sys.modules)"
+    loaded = subprocess.check_output([sys.executable, "-c", code], text=True).split()
+    assert {"numba", "scipy", "fmpy"}.isdisjoint(loaded)

@@ -16,7 +16,6 @@ import numpy as np
 from scipy.optimize import brentq
 
 from deadtime.bridges.history import Held, Trace
-from deadtime.engine import first_tick
 from deadtime.model import primitives as p
 
 
@@ -278,7 +277,7 @@ class Clocked(Evaluator):
     """A channel that acts once at each tick, and holds its output."""
 
     def prepare(self) -> None:
-        self.count = first_tick(self.primitive.clock, self.timing.origin)
+        self.count = self.primitive.clock.first_tick(self.timing.origin)
         self.longest_step = self.primitive.clock.period
 
     def tick(self, *arguments: float) -> Any:

@@ -4,7 +4,6 @@ from deadtime.engine.cases import changed
 from deadtime.engine.execution import Results, step_limit
 from deadtime.engine.failures import Exhausted
 from deadtime.engine.prepared import steady_values
-from deadtime.engine.program import first_tick
 from deadtime.engine.run import Run
 from deadtime.engine.settings import (
     TOLERANCES,
@@ -33,7 +32,6 @@ __all__ = [
     "check_size",
     "checked_start",
     "checked_times",
-    "first_tick",
     "output_names",
     "simulate",
     "steady_values",

@@ -10,7 +10,6 @@ import numpy as np
 
 from deadtime.arrays import Array
 from deadtime.engine.layout import TIME_RESOLUTION
-from deadtime.engine.program import first_tick
 from deadtime.errors import SimulationError
 from deadtime.model import Channel, System
 from deadtime.model.primitives import Pieces, PythonStepper, Waveform
@@ -59,7 +58,7 @@ def _tables(
     (start, end), clock = span, channel.primitive.clock
     rounding = TIME_RESOLUTION * (end - start) + 2 * math.ulp(end)
     count = (end - clock.offset + rounding) // clock.period + 1
-    first = first_tick(clock, start)
+    first = clock.first_tick(start)
     if not 0 < count - first <= _MOST_TICKS or not hasattr(channel.primitive.make(), "batch"):
         return None
     ticks = (clock.offset + clock.period * np.arange(first, int(count))).clip(start)

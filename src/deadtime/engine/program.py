@@ -38,13 +38,6 @@ class Node:
     switch: op.Switching | None = None
 
 
-def first_tick(clock: Clock, start: float) -> int:
-    """The count of the clock's first tick in a run from `start`."""
-    count = (start - clock.offset) / clock.period
-    first = math.ceil(count - 4 * math.ulp(count))
-    return first if start < 0 else max(first, 0)
-
-
 class Replay(NamedTuple):
     """Variables of a system that a finished run has recorded."""
 
@@ -195,7 +188,7 @@ class Program:
             self.most_breaks = max(self.most_breaks, ticks)
             self._clocks[clock] = self._add(layout.CLOCK, owner)
             node = self.nodes[-1]
-            first = clock.offset + first_tick(clock, self.origin) * clock.period
+            first = clock.offset + clock.first_tick(self.origin) * clock.period
             node.p, node.q = clock.period, max(float(self.elapsed(first)), 0.0)
         return self._clocks[clock]
 

@@ -1,5 +1,6 @@
 """Primitives with no arguments."""
 
+import math
 from collections.abc import Callable, Sequence
 from dataclasses import dataclass
 from typing import NamedTuple
@@ -15,6 +16,12 @@ class Clock(NamedTuple):
 
     period: float
     offset: float = 0.0
+
+    def first_tick(self, start: float) -> int:
+        """The count of the first tick in a run from `start`."""
+        count = (start - self.offset) / self.period
+        first = math.ceil(count - 4 * math.ulp(count))
+        return first if start < 0 else max(first, 0)
 
 
 class Pieces(NamedTuple):
