@@ -53,6 +53,8 @@ def searched(d, ms, overshoot, figure, found):
     """The least cost by way of the public calls alone."""
 
     def cost(x):
+        if x[1] < 1e-6:  # such a ki takes weeks to settle
+            return np.inf
         trial = d.with_parameters(dict(zip(RANGES, x, strict=True)))
         try:
             loop = margins(trial, "u")

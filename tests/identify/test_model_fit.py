@@ -185,3 +185,15 @@ def test_the_hair_dryer_is_of_second_order(shared_data):
     assert fit.form == "second order"
     assert fit.rmse < 0.8 * first.rmse
     assert "fit_model" in first.notes[0]
+
+
+@pytest.mark.parametrize(
+    ("seed", "words"), [(840034, "holds nothing as slow"), (840064, "No form fits it well")]
+)
+def test_a_slow_zero_that_is_missed_is_flagged(trials, seed, words):
+    """One record is a quick square wave. In the other, the noise filter hides the miss."""
+    case = trials.trial(seed, mid_run=True)
+    fit = fit_model(**case.arguments)
+    assert trials.error(case, fit) > 0.1
+    assert "crossover" in fit.undetermined
+    assert words in fit.notes[0]

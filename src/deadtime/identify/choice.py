@@ -12,7 +12,7 @@ from operator import attrgetter
 import numpy as np
 
 from deadtime.arrays import Array
-from deadtime.identify.crossover import band, difference, misfit, spread
+from deadtime.identify.crossover import band, difference, is_unexcited, misfit, spread
 from deadtime.identify.diagnosis import unsettled_share
 from deadtime.identify.estimate import (
     NOISE_TAPS,
@@ -53,6 +53,7 @@ _CLOSE = 6.0  # a gap in score up to which a rival may well be right: odds of 20
 _SETTLED = 0.15  # of a step response, still to come at the end of the record
 _SHORTER_DELAYS = 0.6, 0.0  # shares of the fitted delay
 _TRUSTED = 0.1  # the uncertainty near crossover from which a fit is flagged
+_FAR_CLOSER = 0.5  # a ratio of two fits' RMSEs that noise does not explain
 _ALIKE = 0.02  # a share of the response that no design would notice
 _CONTROLLER_DELAY = 2.0  # steps, for sampling and for a little margin
 _LONGEST_STABILISED = 2.0  # lags: no PID holds an unstable plant with more delay than this
@@ -225,11 +226,7 @@ def chosen(found: list[Minima]) -> Minima:
     """
     best = best_of(found)
     allowance = np.log(len(best.errors)) * (best.problem.shape.kind == "integrating")
-    settling = [
-        fit
-        for fit, *_ in _contenders(found)
-        if fit.problem.shape.kind == "stable" and unsettled_share(fit) < _SETTLED
-    ]
+    settling = [fit for fit, *_ in _contenders(found) if _settles(fit)]
     best = min([best, *settling], key=lambda fit: score(fit) + allowance * (fit is best))
     record = best.problem.record
     w = np.geomspace(1 / (record.span * record.step), band(best)[-1], 30)
@@ -252,8 +249,21 @@ def _hidden(richer: Solution[Problem], best: Solution[Problem], w: Array) -> flo
     return difference(probe, best, w)
 
 
-def choice_report(given: Record, fits: Minima, found: list[Minima], *remarks: str) -> Report:
-    """The report on the chosen `fits`, with their rivals and the doubt near crossover."""
+def _settles(fit: Solution[Problem]) -> bool:
+    return fit.problem.shape.kind == "stable" and unsettled_share(fit) < _SETTLED
+
+
+def _rmse(fit: Solution[Problem]) -> float:
+    return float(fit.residuals.std() * fit.problem.record.y_scale)
+
+
+def choice_report(
+    given: Record, fits: Minima, found: list[Minima], rough: list[Minima], *remarks: str
+) -> Report:
+    """The report on the chosen `fits`, with their rivals and the doubt near crossover.
+
+    `rough` has the fits that no noise filter weighted.
+    """
     best, w = levelled(fits[0]), band(fits[0])
     shape, least = best.problem.shape, min(score(each[0]) for each in found)
     tried = sorted((each[0] for each in found), key=lambda f: (f.problem.shape != shape, score(f)))
@@ -261,7 +271,7 @@ def choice_report(given: Record, fits: Minima, found: list[Minima], *remarks: st
         Rival(
             fit.problem.shape.name,
             fit.problem.block(fit.estimates),
-            float(fit.residuals.std() * fit.problem.record.y_scale),
+            _rmse(fit),
             score(each) - least,
             difference(fit, best, w),
         )
@@ -274,15 +284,22 @@ def choice_report(given: Record, fits: Minima, found: list[Minima], *remarks: st
     apart += [rival.difference for rival in rivals if rival.score < _CLOSE]
     hidden = [_hidden(fit, best, w) for fit in tried if fit.problem.shape == _RICHER.get(shape)]
     noise = max([math.hypot(spread(best, w), *hidden), *apart])
-    wrong = misfit(best, w)
+    # A noise filter can take a slow error of the form for noise.
+    closer = [fit for fit, *_ in rough if _rmse(fit) < _FAR_CLOSER * _rmse(best)]
+    wrong = max([misfit(best, w), *(difference(fit, best, w) for fit in closer if _settles(fit))])
     report = replace(report, rivals=rivals, uncertainty=noise + wrong)
-    if noise + wrong < _TRUSTED and not report.objection:
-        return report
     why = "Test for longer, or with larger and quicker changes of u"
     if wrong > noise:
         why = "No form fits it well. Leave wide margins, or fit your own model with fit_diagram"
     note = (
         f"The response near crossover, at {w[-1]:.3g} rad/s, may be {noise + wrong:.0%} off. {why}."
     )
+    if noise + wrong < _TRUSTED and not report.objection:
+        if not is_unexcited(best, w):
+            return report
+        note = (
+            f"u holds nothing as slow as {2 * w[0]:.3g} rad/s, so the response below that is "
+            "extrapolated. Add a step, or longer pulses."
+        )
     notes = report.notes if report.objection else (note, *report.notes)
     return replace(report, undetermined=(*report.undetermined, "crossover"), notes=notes)

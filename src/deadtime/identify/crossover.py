@@ -11,6 +11,7 @@ from deadtime.identify.uncertainty import half_widths
 
 _GAIN_MARGIN = 3.0  # a loop's gain typically crosses 1 this far below the phase crossover
 _NUDGE = 1e-6
+_LEAST_SLOW_POWER = 1e-3  # of u's, up to twice the band's lowest frequency
 
 
 def response(fit: Solution[Problem], w: Array, estimates: Array | None = None) -> NDArray:
@@ -68,3 +69,12 @@ def misfit(fit: Solution[Problem], w: Array) -> float:
         return 0.0
     copies = np.exp(-1j * np.outer(per_step, shifts)) @ wider.weights[2 : 2 + len(shifts)]
     return float(np.abs((wider.weights[0] + copies) / fit.weights[0] - 1).max())
+
+
+def is_unexcited(fit: Solution[Problem], w: Array) -> bool:
+    """Whether u holds nothing near the band's low end, as when it repeats a quick cycle."""
+    record = fit.problem.record
+    u = np.diff(record.input("hold").integral(np.linspace(0, record.span, len(record.t))))
+    power = np.abs(np.fft.rfft((u - u.mean()) * np.hanning(len(u)))) ** 2
+    slow = 2 * np.pi * np.arange(len(power)) / (record.span * record.step) <= 2 * w[0]
+    return bool(power[slow].sum() < _LEAST_SLOW_POWER * power.sum())

@@ -258,7 +258,9 @@ def _row(posed: list[Posed]) -> list[Fit | None]:
     if paths:
         paths = _jointly(paths, [*paths][-1], ROUGH**2)
     return [
-        fit_of(choice_report(problem.record, [paths[k]], tried[k]), None) if k in paths else None
+        fit_of(choice_report(problem.record, [paths[k]], tried[k], []), None)
+        if k in paths
+        else None
         for k, problem in problems.items()
     ]
 

@@ -104,8 +104,9 @@ def fit_model(
 
 
 def _open_loop(problem: Problem, start: str | None, known: bool, *remarks: str) -> Report:
-    found = whitened_fits(candidates(problem, start, known))
-    return choice_report(problem.record, polished(chosen(found), known), found, *remarks)
+    rough = candidates(problem, start, known)
+    found = whitened_fits(rough)
+    return choice_report(problem.record, polished(chosen(found), known), found, rough, *remarks)
 
 
 def _closed_loop(problem: Problem, start: str | None, loop: Loop) -> Report:
@@ -115,7 +116,7 @@ def _closed_loop(problem: Problem, start: str | None, loop: Loop) -> Report:
     )
     direct = best_of(whitened_fits(rough))
     found = whitened_fits(rough, loop.instrumented(direct))
-    return choice_report(problem.record, loop.unbiased(chosen(found)), found)
+    return choice_report(problem.record, loop.unbiased(chosen(found)), found, rough)
 
 
 def _signals(letter: str, given: Any, rows: int) -> dict[str, Array]:
