@@ -67,15 +67,13 @@ def _pair(name: str, given: Any) -> tuple[float, float]:
 
 
 def _accepted(diagram: Diagram, name: str, ends: tuple[float, float]) -> list[float]:
-    accepted, refusals = [], []
-    for end, other in (ends, ends[::-1]):
-        inside = end + _JUST_INSIDE * (other - end)
+    accepted, refused = list(ends), 0
+    for k, (end, other) in enumerate((ends, ends[::-1])):
         try:
             changed(diagram, {}, {name: end})
-            accepted.append(end)
-        except DiagramError as refusal:
-            refusals.append(refusal)
-            accepted.append(inside)
-    if len(refusals) == 2:  # a wrong name, unless the middle will do
+        except DiagramError:
+            accepted[k] += _JUST_INSIDE * (other - end)
+            refused += 1
+    if refused == 2:  # a wrong name, unless the middle will do
         changed(diagram, {}, {name: sum(ends) / 2})
     return accepted

@@ -17,7 +17,7 @@ from deadtime.errors import DiagramError, FileError
 from deadtime.export.code import CCode, generate_c
 from deadtime.export.fmu_description import model_description
 from deadtime.export.native import build, compiler
-from deadtime.export.notation import checked_prefix
+from deadtime.export.notation import checked_prefix, quoted
 from deadtime.files import replacing
 from deadtime.model import Block, Diagram
 
@@ -148,14 +148,8 @@ def _model_header(code: CCode, guid: str) -> str:
         deviations=code.deviations,
         start_inputs=numbers(code.start_inputs),
         start_outputs=numbers(code.start_outputs),
-        names=", ".join(map(_string, [*code.parameters, ""])),
+        names=", ".join(map(quoted, [*code.parameters, ""])),
     )
-
-
-def _string(text: str) -> str:
-    """A C literal. All but plain characters are escaped, so no name can end it."""
-    escaped = re.sub(rb"[^\w .\[\]]", lambda x: b"\\%03o" % x[0][0], text.encode(errors="replace"))
-    return f'"{escaped.decode()}"'
 
 
 def _binary(name: str, sources: dict[str, str]) -> dict[str, bytes]:

@@ -5,6 +5,7 @@ from dataclasses import dataclass
 from typing import NamedTuple
 
 from deadtime.arrays import Array
+from deadtime.graph import dependencies_first
 from deadtime.model.primitives import Primitive
 from deadtime.model.wire import Bus, Wire, value_of
 from deadtime.names import pick
@@ -64,18 +65,12 @@ class System:
         self, variables: Iterable[int], passes: Callable[[Primitive], slice]
     ) -> set[int]:
         """The variables, and all that they reach through arguments that a channel `passes`."""
-        readers: dict[int, list[int]] = {}
+        readers: dict[int, list[int]] = {variable: [] for variable in range(self.size)}
         for primitive, arguments, outputs, _ in self.channels:
             for wire in arguments[passes(primitive)]:
                 for variable in wire.terms:
-                    readers.setdefault(variable, []).extend(outputs)
-        found: set[int] = set()
-        pending = list(variables)
-        while pending:
-            if (variable := pending.pop()) not in found:
-                found.add(variable)
-                pending += readers.get(variable, ())
-        return found
+                    readers[variable].extend(outputs)
+        return set(dependencies_first(readers, variables))
 
     def outputs_of(self, *kinds: type) -> list[int]:
         """The variables that channels of those kinds put out."""

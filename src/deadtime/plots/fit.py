@@ -64,13 +64,20 @@ def _compare(ax: Axes, t: Array, y: Array, modelled: Array, rmse: float) -> None
     ax.plot(t, modelled, "C3", linewidth=1.2, label=f"model, RMSE {rmse:.3g}")
 
 
-def _residuals(ax: Axes, t: Array, residuals: Array) -> None:
+def draw_residuals(ax: Axes, t: Array, residuals: Array) -> None:
     ax.plot(t, residuals, color="0.4", linewidth=0.8)
     ax.axhline(0, color="C3", linewidth=0.8)
     labelled(ax, "", "", "Residual")
 
 
-def _legend(ax: Axes, rows: int) -> None:
+def mark_wild(ax: Axes, t: Array) -> None:
+    """On the frame, since their values may be far off the scale."""
+    if len(t):
+        frame = ax.get_xaxis_transform()
+        ax.plot(t, 0 * t, "C1x", transform=frame, clip_on=False, label="wild, left out")
+
+
+def place_legend(ax: Axes, rows: int) -> None:
     # Finding the best place is slow among many points.
     as_text(ax.legend(loc="best" if rows < 20_000 else "upper right"))
 
@@ -83,13 +90,13 @@ def plot_matrix_fit(fit: MatrixFit) -> list[Axes]:
     )
     for k, (name, y) in enumerate(fit.outputs.items()):
         _compare(axes[2 * k], fit.t, y, fit.modelled[:, k], fit.rmse[k])
-        _residuals(axes[2 * k + 1], fit.t, y - fit.modelled[:, k])
+        draw_residuals(axes[2 * k + 1], fit.t, y - fit.modelled[:, k])
         labelled(axes[2 * k], "", "", name)
-        _legend(axes[2 * k], len(fit.t))
+        place_legend(axes[2 * k], len(fit.t))
     for name, u in fit.inputs.items():
         axes[-1].plot(fit.t, u, drawstyle="steps-post", linewidth=1, label=name)
     labelled(axes[-1], "", "Time (s)", "Inputs")
-    _legend(axes[-1], len(fit.t))
+    place_legend(axes[-1], len(fit.t))
     return list(axes)
 
 
@@ -99,7 +106,7 @@ def plot_fit(fit: Fit, ax: Axes | None = None) -> Axes:
         _, (ax, middle, bottom) = plt.subplots(
             3, sharex=True, height_ratios=(3, 1, 1), figsize=(8, 6), layout="constrained"
         )
-        _residuals(middle, record.t, fit.residuals)
+        draw_residuals(middle, record.t, fit.residuals)
         style = "steps-post" if record.between == "hold" else "default"
         bottom.plot(record.t, record.u, drawstyle=style, color="C0", linewidth=1)
         labelled(bottom, "", "Time (s)", "Input u")
@@ -107,10 +114,8 @@ def plot_fit(fit: Fit, ax: Axes | None = None) -> Axes:
     else:
         labelled(ax, "", "Time (s)", "Output y")
     _compare(ax, record.t, record.y, record.modelled, fit.rmse)
-    if record.wild.any():  # on the frame, since their values may be far off the scale
-        at, frame = record.t[record.wild], ax.get_xaxis_transform()
-        ax.plot(at, 0 * at, "C1x", transform=frame, clip_on=False, label="wild, left out")
-    _legend(ax, len(record.t))
+    mark_wild(ax, record.t[record.wild])
+    place_legend(ax, len(record.t))
     values = ", ".join(
         f"{name} undetermined"
         if name in fit.undetermined

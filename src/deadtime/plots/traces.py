@@ -8,7 +8,8 @@ import numpy as np
 from matplotlib.axes import Axes
 
 from deadtime.arrays import Array
-from deadtime.plots.axes import as_text, labelled
+from deadtime.plots.axes import labelled
+from deadtime.plots.fit import draw_residuals, mark_wild, place_legend
 
 Trace = tuple[str, str, Array, Array, Array, Array]
 """The log's and the signal's names; the times; the measured, modelled and residual values."""
@@ -37,10 +38,8 @@ def plot_traces(traces: Sequence[Trace], title: str, ax: Axes | None = None) -> 
         top, bottom = grid[2 * signals.index(signal) :, logs.index(log)][:2]
         _draw(top, trace, "model", "C3", first=True)
         used = np.isfinite(residuals)
-        bottom.plot(t[used], residuals[used], color="0.4", linewidth=0.8)
-        bottom.axhline(0, color="C3", linewidth=0.8)
+        draw_residuals(bottom, t[used], residuals[used])
         labelled(top, log if len(logs) > 1 else "", "", signal)
-        labelled(bottom, "", "", "Residual")
     for column in grid.T:
         lowest = [each for each in column if each.lines][-1]
         lowest.set_xlabel("Time (s)")
@@ -57,8 +56,5 @@ def _draw(ax: Axes, trace: Trace, name: str, colour: str, first: bool) -> None:
     ax.plot(t[used], measured[used], ".", label="measured" if first else None, **dots)
     rmse = np.sqrt(np.mean(residuals[used] ** 2))
     ax.plot(t, modelled, colour, linewidth=1.2, label=f"{name}, RMSE {rmse:.3g}")
-    if len(wild := t[np.isfinite(measured) & ~used]):  # on the frame: they may be far off the scale
-        frame = ax.get_xaxis_transform()
-        ax.plot(wild, 0 * wild, "C1x", transform=frame, clip_on=False, label="wild, left out")
-    # Finding the best place is slow among many points.
-    as_text(ax.legend(loc="best" if len(t) < 20_000 else "upper right"))
+    mark_wild(ax, t[np.isfinite(measured) & ~used])
+    place_legend(ax, len(t))

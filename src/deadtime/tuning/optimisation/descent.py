@@ -22,12 +22,11 @@ _RESTARTS = 0.25, 0.03  # of the way up each range
 
 def descend(trials: Trials, start: Trial) -> None:
     """Rounds, each scaled to where the last one ended, until one gains little."""
-    restarted = False
-    for _ in range(_MOST_ROUNDS):
+    for count in range(_MOST_ROUNDS):
         whole = _Round(trials, start)
         end = whole.run()
-        if not restarted:
-            end, restarted = _restarted(trials, end, whole.unmoved), True
+        if count == 0:
+            end = _restarted(trials, end, whole.unmoved)
         if not _is_better(end, start):
             return
         start = end

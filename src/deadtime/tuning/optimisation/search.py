@@ -18,15 +18,16 @@ _ALIKE = 1e-2  # a population whose costs differ by this share has converged
 
 def spread(trials: Trials, present: Array | None) -> list[Trial]:
     """The present values, and then others until one meets the constraints or enough have run."""
+    found = [] if present is None else trials.run([present])
+    if not trials.best.excess:
+        return found
     bounds = trials.bounds
     first = _SPREAD * len(bounds.names) + 1
     rows = bounds.spread(_LONGEST_SPREAD * len(bounds.names))
-    if present is not None:
-        rows[0] = present
     # Most loops are stable if all their gains are small, so every other further row is shrunk.
     least, further = np.clip(0, bounds.low, bounds.high), rows[first::2]
     further[:] = least + (further - least) * np.resize(_SHRUNK, (len(further), 1))
-    found = trials.run(rows[:1])
+    found = found or trials.run(rows[:1])
     while trials.best.excess and len(found) < (len(rows) if trials.best.error else first):
         found += trials.run(rows[len(found) : 2 * len(found)])
     return found
